@@ -1,0 +1,3 @@
+from jumar.cli.main import main
+
+main()

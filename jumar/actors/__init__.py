@@ -1,0 +1,1 @@
+"""Thin Ray shells. They hold only what can be rebuilt."""

@@ -1,0 +1,1 @@
+"""The outside world: model servers, local models and users' programs."""

@@ -1,0 +1,1 @@
+"""One module per job: settings, then actors, then the run folder, then the report."""

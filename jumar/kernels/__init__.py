@@ -1,0 +1,1 @@
+"""JAX kernels. No Ray."""
