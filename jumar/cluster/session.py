@@ -1,0 +1,110 @@
+"""The one way that Jumar gets a Ray: reuse the caller's, join a cluster, or embed a private one."""
+
+import logging
+import os
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+from unittest.mock import patch
+from urllib.parse import urlsplit
+
+from jumar.engine.errors import InputError, JumarError
+
+LOCAL = "local"
+SECONDS_TO_CONNECT = 5
+OBJECT_STORE_BYTES = 256 << 20  # results stream to the driver, so Ray's default of a third of the memory is waste
+
+EMBEDDED_ENVIRONMENT = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # listen on loopback, and look up no route
+    "RAY_USAGE_STATS_ENABLED": "0",
+}
+
+log = logging.getLogger("jumar")
+
+
+def has_cluster(address: str | None) -> bool:
+    """Whether a Ray was asked for or is at hand, so that there is no start-up to weigh."""
+    return bool(address or os.environ.get("RAY_ADDRESS")) or (
+        "ray" in sys.modules and sys.modules["ray"].is_initialized()
+    )
+
+
+@contextmanager
+def ray_session(address: str | None = None) -> Iterator[None]:
+    """Ray is connected inside. What this started, it ends; the caller's own Ray is left as it was."""
+    with patch.dict(os.environ, RAY_ENABLE_UV_RUN_RUNTIME_ENV="0"):  # or `uv run` uploads the working folder
+        import ray
+
+    if ray.is_initialized():
+        connected = ray.get_runtime_context().gcs_address
+        if address not in (None, LOCAL, "auto", connected):
+            raise InputError(f"This process is already connected to Ray at {connected}, so it cannot use {address}.")
+        yield
+        return
+    address = address or os.environ.get("RAY_ADDRESS") or LOCAL
+    with ExitStack() as stack:
+        if address == LOCAL:
+            stack.enter_context(private_start())
+        if threading.current_thread() is threading.main_thread():  # Ray takes over SIGTERM
+            stack.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
+        stack.callback(ray.shutdown, wait_for_processes=True)
+        quiet: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR}
+        if address == LOCAL:
+            log.info("Starting Ray on this machine.")
+            ray.init(LOCAL, include_dashboard=False, object_store_memory=OBJECT_STORE_BYTES, **quiet)
+        else:
+            _join(address, quiet)
+        yield
+
+
+@contextmanager
+def private_start() -> Iterator[None]:
+    """Ray nodes started inside listen on loopback alone and contact no outside address.
+
+    With the dashboard off, Ray still starts its process to gather usage statistics, and that asks cloud metadata
+    addresses who hosts the machine. No setting stops it, so the process is not started. Should Ray rename these
+    internals, the patches raise before anything runs.
+    """
+    from ray._private import ray_constants
+    from ray._private.node import Node
+
+    with (
+        patch.dict(os.environ, EMBEDDED_ENVIRONMENT),
+        patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),  # read at import, which may be long past
+        patch.object(Node, "start_api_server", _start_no_dashboard),
+    ):
+        yield
+
+
+def _start_no_dashboard(node: Any, **_: Any) -> None:
+    node._webui_url = ""
+
+
+def _join(address: str, options: dict[str, Any]) -> None:
+    import ray
+
+    if address != "auto":
+        _require_listener(address)
+    try:
+        ray.init(address, **options)
+    except ray.exceptions.AuthenticationError:
+        raise InputError(f"The Ray cluster at {address} needs its token. Set RAY_AUTH_TOKEN.") from None
+    except (ConnectionError, RuntimeError) as error:
+        raise JumarError(f"Cannot join the Ray cluster at {address}: {error}") from None
+
+
+def _require_listener(address: str) -> None:
+    """Ray itself would retry a wrong address for minutes."""
+    try:
+        place = urlsplit(address if "://" in address else f"//{address}")
+        if place.scheme not in ("", "ray") or not place.hostname or not place.port:
+            raise ValueError
+        socket.create_connection((place.hostname, place.port), SECONDS_TO_CONNECT).close()
+    except ValueError:
+        raise InputError(f"--address takes a Ray head's HOST:PORT, `auto` or `local`, not {address!r}.") from None
+    except OSError as error:
+        raise InputError(f"No Ray cluster answers at {address}: {error.strerror or error}.") from None
