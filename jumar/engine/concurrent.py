@@ -1,0 +1,50 @@
+"""Running coroutines together, and from code that is not asynchronous."""
+
+import asyncio
+import contextvars
+from collections.abc import Awaitable, Coroutine, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+async def gather(work: Iterable[Awaitable[T]]) -> list[T]:
+    """Results in the order asked. The first failure cancels the rest, and is raised as itself."""
+    tasks = [asyncio.ensure_future(each) for each in work]
+    try:
+        return await asyncio.gather(*tasks)
+    except BaseException:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        raise
+
+
+def run_blocking(work: Coroutine[Any, Any, T]) -> T:
+    """`asyncio.run`, also inside a notebook, whose own loop is already running."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        return _run_in_thread(work)
+    return asyncio.run(work)
+
+
+def _run_in_thread(work: Coroutine[Any, Any, T]) -> T:
+    interrupted = False
+
+    async def watched() -> T:
+        task = asyncio.ensure_future(work)
+        while not task.done():
+            await asyncio.wait([task], timeout=0.1)
+            if interrupted:
+                task.cancel()
+        return task.result()
+
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            return thread.submit(contextvars.copy_context().run, asyncio.run, watched()).result()
+        finally:
+            interrupted = True

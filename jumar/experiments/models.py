@@ -1,0 +1,163 @@
+"""What every job that calls models shares: their settings, and opening them with the cache, the budget and a crew."""
+
+import os
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+from pydantic import Field, model_validator
+
+from jumar.engine.budget import Budget
+from jumar.engine.crew import Crew, LocalCrew
+from jumar.engine.errors import InputError
+from jumar.engine.model import Model, Models
+from jumar.engine.roles import CONNECTION, EMBEDDED, BaseUrl, KeyVariable, ModelChoice, Role
+from jumar.engine.settings import Count
+from jumar.experiments.job import JobSettings, new_folder
+from jumar.store.replies import CallBook, MeteredModel, ReplyCache
+from jumar.store.runs import Run
+
+USUAL_KEY_VARIABLE = "OPENAI_API_KEY"
+
+
+class ModelJobSettings(JobSettings):
+    """A job declares each of its roles as a field of type `Role`."""
+
+    free_to_change: ClassVar[frozenset[str]] = JobSettings.free_to_change | CONNECTION | {"cache", "actors"}
+
+    model: ModelChoice = None
+    """A Hugging Face id or a folder, run by Jumar; with a base URL, a model on that server."""
+    base_url: BaseUrl | None = None
+    """An OpenAI-compatible server. By default OPENAI_BASE_URL; `embedded` ignores that."""
+    key_variable: KeyVariable | None = None
+    """The variable that holds the server's key. By default OPENAI_API_KEY."""
+    concurrency: Count | None = None
+    """Requests in flight to one model on a server. By default 32."""
+    timeout: float | None = Field(default=None, gt=0)
+    """Seconds to wait for one reply. By default 300."""
+    max_calls: Count | None = None
+    """The most model calls in the whole run."""
+    max_tokens: Count | None = None
+    """The most tokens, read and written, in the whole run."""
+    cache: bool = True
+    """Share replies with other runs."""
+    actors: bool = True
+    """Run the roles as Ray actors. Without, all runs in this process, where a debugger can reach it."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _server_from_environment(cls, given: Any) -> Any:
+        """Stored with the run, so that it resumes on the same server."""
+        url = os.environ.get("OPENAI_BASE_URL")
+        return given | {"base_url": url} if url and "base_url" not in given else given
+
+    def with_folder(self, command: str) -> Self:
+        """Calls cost money, so they are journalled even for a caller who names no folder."""
+        return self if self.out else self.model_copy(update={"out": new_folder(command)})
+
+    def deciding_roles(self) -> dict[str, Any]:
+        """For `running`: each role without how its model is reached."""
+        return {
+            name: role.model_dump(mode="json", exclude=set(CONNECTION)) for name, role in self if isinstance(role, Role)
+        }
+
+    def role(self, name: str) -> Role:
+        """A role, with the job's settings filled in. The job's key goes to no server but the job's."""
+        own: Role = getattr(self, name)
+        filled = {
+            field: getattr(own, field) or getattr(self, field)
+            for field in ("model", "base_url", "concurrency", "timeout")
+        }
+        if filled["model"] is None:
+            raise InputError(f"The {name} has no model. Give --model, or --{name.replace('_', '-')}-model.")
+        is_jobs_server = self.base_url in (None, EMBEDDED, filled["base_url"])
+        inherited = (self.key_variable or USUAL_KEY_VARIABLE) if is_jobs_server else None
+        filled["key_variable"] = own.key_variable or inherited
+        return own.model_copy(update=filled | ({"base_url": None} if filled["base_url"] == EMBEDDED else {}))
+
+
+@dataclass(frozen=True)
+class Staff:
+    models: Models
+    crew: Crew
+    """A `RayCrew`, unless the settings ask for no actors."""
+    book: CallBook
+
+    @property
+    def budget(self) -> Budget:
+        return self.book.budget
+
+
+@asynccontextmanager
+async def open_staff(settings: ModelJobSettings, run: Run, *names: str) -> AsyncIterator[Staff]:
+    """The models of the named roles, checked before Ray starts, and a crew whose work can call them."""
+    roles = {name: settings.role(name) for name in names}
+    async with AsyncExitStack() as stack:
+        shared = ReplyCache() if settings.cache else None
+        if shared:
+            stack.callback(shared.close)
+        book = CallBook(run, Budget(settings.max_calls, settings.max_tokens), shared)
+        models: dict[str, Model] = {}
+        opener = _Opener(stack, settings, models, names)
+        embedded = {(role.model, role.revision) for role in roles.values() if _is_embedded(role)}
+        for name, role in sorted(roles.items(), key=lambda item: _is_embedded(item[1])):
+            model = opener.open(role, gpu_share=1 / max(len(embedded), 1))
+            models[name] = MeteredModel(name, role, model, await model.identify(), book)
+        yield Staff(models, opener.crew(), book)
+
+
+def _is_embedded(role: Role) -> bool:
+    return isinstance(role.model, str) and not role.base_url
+
+
+class _Opener:
+    """Roles that name the same model share it, and with it its batch or its bound on requests in flight."""
+
+    def __init__(
+        self, stack: AsyncExitStack, settings: ModelJobSettings, models: Models, names: tuple[str, ...]
+    ) -> None:
+        self._stack, self._settings, self._models, self._names = stack, settings, models, names
+        self._opened: dict[str, Model] = {}
+        self._crew: Any = None
+
+    def crew(self) -> Any:
+        if self._crew is None and not self._settings.actors:
+            if self._settings.address:
+                raise InputError("--address names a Ray to run on, and --no-actors asks for none. Give one of them.")
+            self._crew = LocalCrew(self._models)
+        elif self._crew is None:
+            from jumar.actors.crew import RayCrew
+            from jumar.cluster.session import ray_session
+
+            self._stack.enter_context(ray_session(self._settings.address))
+            self._crew = RayCrew(self._models, self._names)
+            self._stack.push_async_callback(self._crew.close)
+        return self._crew
+
+    def open(self, role: Role, gpu_share: float) -> Model:
+        if not isinstance(role.model, str):
+            return role.model
+        deciding = {"model", "revision"} if _is_embedded(role) else {"model", "revision", "extra", *CONNECTION}
+        if (key := role.model_dump_json(include=deciding)) not in self._opened:
+            self._opened[key] = self._embed(role, gpu_share) if _is_embedded(role) else self._connect(role)
+        return self._opened[key]
+
+    def _connect(self, role: Role) -> Model:
+        from jumar.adapters.openai_server import ServerModel
+
+        model = ServerModel(role)
+        self._stack.push_async_callback(model.close)
+        return model
+
+    def _embed(self, role: Role, gpu_share: float) -> Model:
+        from jumar.adapters.embedded.weights import find_revision
+
+        find_revision(role.model, role.revision)  # a wrong name fails before Ray starts
+        if not self._settings.actors:
+            from jumar.adapters.embedded.model import EmbeddedModel
+
+            return EmbeddedModel(role.model, role.revision)
+        from jumar.actors.embedded import ActorModel
+
+        return ActorModel(self.crew(), role.model, role.revision, gpu_share)
