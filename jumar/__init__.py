@@ -18,6 +18,9 @@ _JOBS = [command.replace(" ", "_") for command in _COMMANDS]
 _HOMES = {
     **{name: f"jumar.experiments.{name}" for name in _JOBS},
     "Gate": "jumar.engine.gate",
+    "Ascent": "jumar.engine.ascent",
+    "AscentSettings": "jumar.engine.gate_settings",
+    **dict.fromkeys(["Crash", "Outage", "Outcome"], "jumar.engine.probes"),
     "Memory": "jumar.store.memory",
 }
 

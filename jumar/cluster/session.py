@@ -6,6 +6,7 @@ import signal
 import socket
 import sys
 import threading
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -24,6 +25,10 @@ EMBEDDED_ENVIRONMENT = {
 }
 
 log = logging.getLogger("jumar")
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def has_cluster(address: str | None) -> bool:
@@ -55,7 +60,9 @@ def ray_session(address: str | None = None) -> Iterator[None]:
         quiet: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR}
         if address == LOCAL:
             log.info("Starting Ray on this machine.")
-            ray.init(LOCAL, include_dashboard=False, object_store_memory=OBJECT_STORE_BYTES, **quiet)
+            with warnings.catch_warnings():  # JAX warns of every fork, but Ray's go straight on to an exec
+                warnings.filterwarnings("ignore", r"os\.fork\(\) was called", RuntimeWarning)
+                ray.init(LOCAL, include_dashboard=False, object_store_memory=OBJECT_STORE_BYTES, **quiet)
         else:
             _join(address, quiet)
         yield

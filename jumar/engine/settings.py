@@ -1,11 +1,12 @@
 """The base of every typed configuration, and the field types that they share."""
 
+from collections.abc import Mapping
 from decimal import Decimal, InvalidOperation
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from jumar.engine.errors import InputError
+from jumar.engine.errors import InputError, unknown_name
 
 
 def _read_scientific(value: Any) -> Any:
@@ -36,8 +37,21 @@ class Settings(BaseModel):
     )
 
 
+S = TypeVar("S", bound=Settings)
+
+
+def checked(settings: type[S], values: Mapping[str, Any], kind: str = "setting") -> S:
+    """Validate, with one message for the first thing wrong."""
+    for name in values:
+        if name not in settings.model_fields:
+            raise unknown_name(kind, name, settings.model_fields)
+    try:
+        return settings(**values)
+    except ValidationError as error:
+        raise explain(error) from None
+
+
 def explain(error: ValidationError) -> InputError:
-    """One message for the first thing wrong."""
     problem = error.errors()[0]
     name = ".".join(str(part) for part in problem["loc"] if "[" not in str(part))
     if problem["type"] == "missing":

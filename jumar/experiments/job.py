@@ -9,11 +9,11 @@ from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, ParamSpec, TypeVar, cast
 
-from pydantic import AfterValidator, BaseModel, Field, PlainSerializer, ValidationError
+from pydantic import AfterValidator, BaseModel, Field, PlainSerializer
 from pydantic_core import to_json
 
 from jumar.engine.errors import InputError
-from jumar.engine.settings import Settings, Whole, explain
+from jumar.engine.settings import Settings, Whole, checked
 from jumar.store.files import fingerprint
 from jumar.store.runs import SUMMARY, Run, StoredRun, open_run
 
@@ -73,12 +73,7 @@ def job(settings: Callable[P, S]) -> Callable[[Callable[[S], R]], Callable[P, R]
 
         @wraps(function)
         def call(*args: Any, **kwargs: Any) -> R:
-            given = signature.bind_partial(*args).arguments
-            try:
-                checked = model(**given, **kwargs)
-            except ValidationError as error:
-                raise explain(error) from None
-            return function(checked)
+            return function(checked(model, dict(**signature.bind_partial(*args).arguments, **kwargs)))
 
         call.__dict__.update(settings=model, __signature__=signature)
         return call

@@ -3,7 +3,7 @@
 import linecache
 import sys
 import traceback
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -20,6 +20,8 @@ class Source:
     filename: str
     text: str
     name: str
+    folder: str = field(default="", compare=False)
+    """Where the modules beside it are, on a node that has them."""
 
     @classmethod
     def read(cls, reference: str) -> "Source":
@@ -27,9 +29,11 @@ class Source:
         file, _, name = reference.rpartition(":")
         if not file or not name.isidentifier():
             raise InputError(f"Name a function as FILE.py:NAME, not {reference!r}.")
-        return cls(Path(file).name, read_text(Path(file)), name)
+        return cls(Path(file).name, read_text(Path(file)), name, str(Path(file).absolute().parent))
 
     def module(self) -> ModuleType:
+        if self.folder and self.folder not in sys.path:
+            sys.path.append(self.folder)
         return _execute(self.filename, self.text)
 
     def function(self) -> Any:
