@@ -14,7 +14,9 @@ DEFAULT_GIVE_UPS = {"climb": 0.4}
 DEFAULT_GIVE_UP = 0.1
 
 
-class GateSettings(Settings):
+class RuleSettings(Settings):
+    """What a live decision and a simulated one share."""
+
     rule: RuleName = "betting"
     """How a candidate is judged."""
     delta: float = Field(default=0.05, ge=1e-12, le=0.5)
@@ -29,14 +31,6 @@ class GateSettings(Settings):
     """The greatest chance of dropping early a candidate good enough to prove. 0 never gives up."""
     min_gain: float = Field(default=0.0, ge=0, lt=1)
     """The fall in mean risk that a candidate must exceed."""
-    cost_penalty: float = Field(default=0.0, ge=0)
-    """Risk added to an answer that costs `max_cost` or more, and in proportion to a cheaper one."""
-    max_cost: float = Field(default=1.0, gt=0)
-    """The cost, in the verifier's own unit, that draws the whole penalty."""
-    retries: Whole = 3
-    """Further tries of a probe after an outage."""
-    retry_wait: float = Field(default=0.5, ge=0)
-    """Seconds before the first retry. Each later wait is twice as long."""
 
     @property
     def items_between_looks(self) -> int:
@@ -60,7 +54,20 @@ class GateSettings(Settings):
         return build_rule(self.rule, cap, self.delta, self.give_up_level, decision if self.run_wide else None)
 
 
-class AscentSettings(GateSettings):
+class GateSettings(RuleSettings):
+    cost_penalty: float = Field(default=0.0, ge=0)
+    """Risk added to an answer that costs `max_cost` or more, and in proportion to a cheaper one."""
+    max_cost: float = Field(default=1.0, gt=0)
+    """The cost, in the verifier's own unit, that draws the whole penalty."""
+    retries: Whole = 3
+    """Further tries of a probe after an outage."""
+    retry_wait: float = Field(default=0.5, ge=0)
+    """Seconds before the first retry. Each later wait is twice as long."""
+
+
+class ClimbSettings(RuleSettings):
+    """What a live ascent and a simulated one share."""
+
     rule: Literal["climb", RuleName] = "climb"  # type: ignore[assignment]
     """How each proposal is judged. `climb` screens cheaply, and leaves the proof to the certificate at the end."""
     screen: Count = 16
@@ -69,12 +76,15 @@ class AscentSettings(GateSettings):
     """The most verifier calls in the whole ascent."""
     certify_share: float = Field(default=0.1, gt=0, lt=1)
     """The share of the budget that is kept for the certificate."""
-    stationary: bool = False
-    """A candidate's risk on an item does not drift, so its scores may be reused in place of re-anchoring."""
 
     @property
     def items_between_looks(self) -> int:
         return self.screen if self.rule == "climb" else self.batch
+
+
+class AscentSettings(ClimbSettings, GateSettings):
+    stationary: bool = False
+    """A candidate's risk on an item does not drift, so its scores may be reused in place of re-anchoring."""
 
 
 def build_rule(name: str, cap: Any, delta: Any, give_up: Any, decision: Any = None, xp: Any = np) -> Rule:
