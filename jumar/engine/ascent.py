@@ -18,11 +18,11 @@ from typing import Any, Generic
 
 from pydantic_core import to_json
 
-from jumar.engine.bout import Bout, Items, Step, Units, drawn, units_of
+from jumar.engine.bout import Bout, Items, Singles, Step, Units, drawn, units_of
 from jumar.engine.errors import InputError
 from jumar.engine.gate_settings import AscentSettings
 from jumar.engine.ledger import C, Journal, Ledger, Probe
-from jumar.engine.probes import Outcome, checked
+from jumar.engine.probes import Outcome, outcome_of
 from jumar.engine.reach import Reach, reach
 from jumar.engine.release import Release, release
 from jumar.engine.rules import RULES, Betting
@@ -130,7 +130,8 @@ class Ascent(Generic[C]):
 
     def tell(self, probe: Probe[C], result: float | Outcome) -> None:
         """A probe's risk, asked for or not. A candidate that crashed has risk 1."""
-        self._ledger.close(probe, checked(result, f"candidate {probe.key}", f"{probe.item} of the {probe.split} split"))
+        outcome = outcome_of(result, f"candidate {probe.key}", f"{probe.item} of the {probe.split} split")
+        self._ledger.close(probe, outcome)
         for bout in self._bouts():
             bout.waiting.discard(probe)
 
@@ -206,7 +207,7 @@ class Ascent(Generic[C]):
         # One order for all lets a test reuse the most scores. A screen would stall on an incumbent that was lucky.
         turn = 0 if settings.stationary and (trial.rule.guarantees or settings.rule == "strict") else number
         if self._units is None:
-            units: Units = [(item,) for item in range(turn * cap, (turn + 1) * cap)]
+            units: Units = Singles(range(turn * cap, (turn + 1) * cap))
         else:
             units = drawn(self._units, cap, self._seed, 1, turn)
         draw = 0 if settings.stationary else number + 1

@@ -57,6 +57,19 @@ class Bout(Generic[C]):
         return Step(**fields, number=self.number, split=self.split, proposal_calls=self.proposal_calls)
 
 
+@dataclass(frozen=True)
+class Singles(Sequence[Sequence[int]]):
+    """Units of one item each, made on demand, since a cap may be far more than a decision uses."""
+
+    items: range
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __getitem__(self, position: Any) -> Any:
+        return (self.items[position],)
+
+
 def units_of(items: Items, *, grouped: bool = True) -> Units:
     if isinstance(items, int | np.integer):
         if items < 0:

@@ -11,13 +11,13 @@ from itertools import count
 from typing import Any
 
 import numpy as np
-from pydantic import ValidationError
 
 from jumar.engine.errors import InputError
 from jumar.engine.gate_settings import GateSettings
-from jumar.engine.probes import OUTAGES, BudgetSpent, Crash, Outcome, checked, retrying, retrying_async
+from jumar.engine.probes import OUTAGES, BudgetSpent, Crash, Outcome, outcome_of, retrying, retrying_async
 from jumar.engine.reach import Reach, reach
-from jumar.engine.settings import explain
+from jumar.engine.rules import Rule
+from jumar.engine.settings import checked
 from jumar.engine.trial import Decision, Pair, Trial
 
 Risks = tuple[float | Outcome, float | Outcome]
@@ -35,16 +35,13 @@ class Gate:
     """
 
     def __init__(self, rule: str = "betting", *, seed: int = 0, **settings: Any) -> None:
-        try:
-            self.settings = GateSettings.model_validate({"rule": rule, **settings})
-        except ValidationError as error:
-            raise explain(error) from None
+        self.settings = checked(GateSettings, {"rule": rule, **settings})
         self.seed = seed
         self._numbers = count()
 
     def reach(self, items: int | None = None) -> Reach:
         """The smallest gain that a first decision could certify."""
-        return self._reach(Trial(self.settings, self.settings.build(self._cap(items))))
+        return self._reach(self.settings.build(self._cap(items)))
 
     def decide(
         self, probe: Callable[[int], Risks], items: int | None = None, *, executor: Executor | None = None
@@ -75,14 +72,14 @@ class Gate:
             raise InputError(f"`items` is the number of items, 1 or more, not {items!r:.60}.")
         return self.settings.cap(items)
 
-    def _reach(self, trial: Trial) -> Reach:
-        return reach(trial.rule, self.settings.min_gain, 1 + self.settings.cost_penalty)
+    def _reach(self, rule: Rule) -> Reach:
+        return reach(rule, self.settings.min_gain, 1 + self.settings.cost_penalty)
 
     def _begin(self, items: int | None) -> tuple[Trial, Sequence[int]]:
         cap, number = self._cap(items), next(self._numbers)
-        trial = Trial(self.settings, self.settings.build(cap, number))
+        trial = Trial(self.settings, self.settings.build(cap, number), batch=self.settings.batch)
         if number == 0 and trial.rule.guarantees:
-            if (smallest := self._reach(trial)).at_best is None:
+            if (smallest := self._reach(trial.rule)).at_best is None:
                 log.warning("%s", smallest)
             else:
                 log.info("%s", smallest)
@@ -131,4 +128,4 @@ def _pair(risks: Any, item: int) -> Pair:
         raise InputError(
             f"On item {item} the probe gave {risks!r:.60}, not two risks (incumbent, candidate)."
         ) from None
-    return checked(incumbent, "the incumbent", item), checked(candidate, "the candidate", item)
+    return outcome_of(incumbent, "the incumbent", item), outcome_of(candidate, "the candidate", item)

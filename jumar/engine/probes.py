@@ -35,7 +35,7 @@ class Outcome(NamedTuple):
     cost: float = 0.0
 
 
-def checked(result: Any, side: str, item: object) -> Outcome:
+def outcome_of(result: Any, side: str, item: object) -> Outcome:
     risk, cost = result if isinstance(result, Outcome) else (result, 0.0)
     if not 0 <= _number(risk) <= 1:
         raise InputError(f"The risk of {side} on item {item} is {risk!r:.60}. It must be a number from 0 to 1.")

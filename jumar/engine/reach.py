@@ -38,7 +38,8 @@ def reach(rule: Rule, min_gain: float = 0.0, span: float = 1.0) -> Reach:
         counts = np.array([wins, items - wins - losses, losses])
         bets = np.array(rule.bets if isinstance(rule, Betting) else ())
         wealth = np.exp(np.minimum(np.log1p(np.outer(bets, edges)) @ counts, 100))
-        return bool(rule.verdict(Evidence(items, counts @ edges, counts @ abs(edges), tuple(wealth), (0, 0))).accept)
+        seen = Evidence(items, counts @ edges, counts @ abs(edges), tuple(wealth), rule.init().doubt)
+        return bool(rule.verdict(seen).accept)
 
     def smallest(losses: int) -> float | None:
         wins = bisect_left(range(items - losses + 1), True, key=lambda wins: accepts(wins, losses))

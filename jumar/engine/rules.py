@@ -15,6 +15,8 @@ RuleName = Literal["betting", "hoeffding", "hoeffding-adaptive", "fixed", "stric
 
 BETS = 8
 BOLDEST_BET = 0.9
+DOUBT_SPLIT = (0.1, 0.8, 0.1)
+"""How the stake against a candidate is split between its being faint, clearly worse, and a copy of the incumbent."""
 ROUNDING = 1e-6
 """A sum of edges this small beside their sizes is a tie."""
 
@@ -138,8 +140,12 @@ class Betting(Rule):
         """The least edge that the cap can prove: as a share of a difference's size, and on an item that ties."""
         return 1.3 * self.bets[0], self.bets[0] ** 2 / 2
 
+    @cached_property
+    def doubts(self) -> tuple[Array, ...]:
+        return self.worthwhile[0], self._plain(self.xp.maximum(self.bets[3], 0.3)), BOLDEST_BET
+
     def init(self, zero: Array = 0.0) -> Evidence:
-        return Evidence(zero, zero, zero, (zero + 1,) * BETS, (zero + 1,) * 2)
+        return Evidence(zero, zero, zero, (zero + 1,) * BETS, (zero + 1,) * len(DOUBT_SPLIT))
 
     def update(self, seen: Evidence, edge: Array) -> Evidence:
         size, (share, on_ties) = abs(edge), self.worthwhile
@@ -150,12 +156,12 @@ class Betting(Rule):
             seen.total + edge,
             seen.size + size,
             tuple([wealth * (1 + bet * edge) for wealth, bet in zip(seen.wealth, self.bets, strict=True)]),
-            (seen.doubt[0] * (1 + self.bets[3] * shortfall), seen.doubt[1] * (1 + BOLDEST_BET * shortfall)),
+            tuple([doubt * (1 + bet * shortfall) for doubt, bet in zip(seen.doubt, self.doubts, strict=True)]),
         )
 
     def verdict(self, seen: Evidence) -> Verdict:
         fortune = sum(seen.wealth) * self.delta / BETS
-        doubt = (0.9 * seen.doubt[0] + 0.1 * seen.doubt[1]) * self.give_up
+        doubt = sum([part * doubt for part, doubt in zip(DOUBT_SPLIT, seen.doubt, strict=True)]) * self.give_up
         return Verdict(fortune >= 1, (fortune < 1) & (doubt >= 1))
 
     def _plain(self, number: Array) -> Array:

@@ -35,8 +35,12 @@ class Noisy(Process, World, ClimbSettings):
     certify: bool | None = None
     """Whether a run ends with a certificate. By default only `climb` does."""
 
+    @property
+    def certifies(self) -> bool:
+        return self.rule == "climb" if self.certify is None else self.certify
+
     def kernel(self) -> "Ascents":
-        cap, certifies = self.cap(), self.rule == "climb" if self.certify is None else self.certify
+        cap, certifies = self.cap(), self.certifies
         look = min(self.items_between_looks, cap) if RULES[self.rule].sequential else cap
         reserve = min(self.budget * self.certify_share, 2 * (self.held_out or math.inf)) if certifies else 0
         width = 0 if self.rule == "always" else 1 if self.rule == "strict" else _widest(math.gcd(look, cap))
