@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import jax
 import ray
 
 from jumar.actors.pool import spread
@@ -15,14 +16,17 @@ Work = tuple[int, Shard]
 """An ensemble's place in the list, and a shard of it."""
 
 
+def use_one_core() -> None:
+    """Call before JAX first runs. An actor that asks for no GPU still sees them all, and every core."""
+    jax.config.update("jax_platforms", "cpu")
+    os.environ["PJRT_NPROC"] = "1"
+
+
 @ray.remote
 class Simulator:
     def __init__(self, has_gpu: bool) -> None:
-        if not has_gpu:  # an actor that asks for no GPU still sees them all, and every core
-            import jax
-
-            jax.config.update("jax_platforms", "cpu")
-            os.environ["PJRT_NPROC"] = "1"
+        if not has_gpu:
+            use_one_core()
 
     def uses_gpu(self) -> bool:
         return not on_cpu()

@@ -11,7 +11,7 @@ from typing import Any
 import click
 from pydantic_core import to_json
 
-from jumar.cli.flags import flags_of, gather
+from jumar.cli.flags import flags_of, gather, repeat_greedy_flags
 from jumar.experiments.catalog import load_job
 from jumar.experiments.job import new_folder
 from jumar.experiments.progress import log
@@ -43,7 +43,12 @@ def build_command(name: str) -> click.Command:
         click.Option(["--json", "as_json"], is_flag=True, help="Print the summary as one JSON object."),
     ]
     arguments = [f"{flag.path[-1].upper()}: {flag.field.description}" for flag in flags if flag.is_positional]
-    return click.Command(
+
+    class Command(click.Command):
+        def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+            return super().parse_args(ctx, repeat_greedy_flags(flags, args))
+
+    return Command(
         name.split()[-1],
         callback=call,
         params=[*(flag.parameter() for flag in flags), *shared],

@@ -1,7 +1,8 @@
 """Flags made from a settings class, and their values turned back into settings.
 
 A nested settings class `worker` gives flags such as `--worker-model`. A list takes a repeated flag or commas, and a
-mapping takes `KEY=VALUE`. `Field(json_schema_extra={"flag": "--set"})` renames a flag.
+mapping takes `KEY=VALUE`. `Field(json_schema_extra={"flag": "--set"})` renames a flag; `"aliases"` lists more
+spellings, and `"greedy": True` lets a list take every word up to the next flag.
 """
 
 import types
@@ -37,10 +38,16 @@ class Flag:
         return self.field.kw_only is False
 
     @property
+    def extra(self) -> dict[str, Any]:
+        return self.field.json_schema_extra if isinstance(self.field.json_schema_extra, dict) else {}
+
+    @property
     def spelling(self) -> str:
-        extra = self.field.json_schema_extra
-        renamed = extra.get("flag") if isinstance(extra, dict) else None
-        return str(renamed or "--" + "-".join(self.path).replace("_", "-"))
+        return self.extra.get("flag") or "--" + "-".join(self.path).replace("_", "-")
+
+    @property
+    def spellings(self) -> list[str]:
+        return [self.spelling, *self.extra.get("aliases", ())]
 
     def parameter(self) -> click.Parameter:
         if self.is_positional:  # not required here, since the config file may give it
@@ -53,7 +60,7 @@ class Flag:
         if self.shape is bool:
             return click.Option([f"{self.spelling}/--no-{self.spelling[2:]}", self.key], default=None, help=described)
         many = self.shape in (list, dict)
-        return click.Option([self.spelling, self.key], multiple=many, metavar=self._metavar(), help=described)
+        return click.Option([*self.spellings, self.key], multiple=many, metavar=self._metavar(), help=described)
 
     def value(self, given: Any) -> Any:
         if self.shape is list:
@@ -87,6 +94,17 @@ def flags_of(settings: type[BaseModel], prefix: tuple[str, ...] = ()) -> Iterato
             yield Flag((*prefix, name), field)
 
 
+def repeat_greedy_flags(flags: list[Flag], words: list[str]) -> list[str]:
+    """`--ids a b` as `--ids a --ids b`."""
+    greedy = {spelling for flag in flags if flag.extra.get("greedy") for spelling in flag.spellings}
+    repeated: list[str] = []
+    for word in words:
+        if len(repeated) > 1 and repeated[-2] in greedy and not word.startswith("-"):
+            repeated.append(repeated[-2])
+        repeated.append(word)
+    return repeated
+
+
 def gather(flags: list[Flag], given: dict[str, Any], config: Path | None) -> dict[str, Any]:
     """The config file's settings, with the flags laid over them."""
     settings = _read_config(config, flags) if config else {}
@@ -112,7 +130,7 @@ def _read_config(path: Path, flags: list[Flag]) -> dict[str, Any]:
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
     if not isinstance(content, dict):
         raise InputError(f"{path} must hold settings, one `name: value` a line.")
-    by_spelling = {flag.spelling[2:].replace("-", "_"): flag for flag in flags} | {flag.key: flag for flag in flags}
+    by_spelling = {name.lstrip("-").replace("-", "_"): flag for flag in flags for name in (*flag.spellings, flag.key)}
     settings: dict[str, Any] = {}
     for written, value in content.items():
         key = str(written).lower().replace("-", "_")

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -15,12 +16,16 @@ NEVER = np.uint32(2**32 - 1)
 
 def take_step(kernel: Kernel, state: Any, t: Array, random: Random) -> Any:
     outcome = kernel.step(state, t, random)
-    return choose(random.bernoulli(outcome.chance), outcome.state, state) if isinstance(outcome, Event) else outcome
+    return (
+        choose(random.luck(outcome.chance) < outcome.chance, outcome.state, state)
+        if isinstance(outcome, Event)
+        else outcome
+    )
 
 
 def step_to(kernel: Kernel, stream: Stream, state: Any, done: Array, stop: Array) -> Any:
     """Fused bodies, then single steps for what is left. Bodies start on even rounds, where the words pair up."""
-    size = np.uint32(kernel.steps_per_body)
+    size, is_one_loop = np.uint32(kernel.steps_per_body), kernel.is_one_loop and len(jax.tree.leaves(state)) == 1
 
     def single(done: Array, state: Any) -> Any:
         return kernel.pack(take_step(kernel, kernel.unpack(state), done + 1, stream.step(done)))
@@ -29,7 +34,7 @@ def step_to(kernel: Kernel, stream: Stream, state: Any, done: Array, stop: Array
         done = even + index * size
         state = kernel.unpack(state)
         for offset in range(0, size, 2):
-            first, second = stream.two_steps((done >> 1) + offset // 2)
+            first, second = stream.two_steps((done >> 1) + offset // 2, stored=not is_one_loop)
             state = take_step(kernel, state, done + (offset + 1), first)
             state = take_step(kernel, state, done + (offset + 2), second)
         return kernel.pack(state)

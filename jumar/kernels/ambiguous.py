@@ -1,8 +1,9 @@
 """Theorem 4's two environments, which no text tells apart, run side by side on the same proposals."""
 
-from typing import Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from pydantic import Field
 
@@ -30,7 +31,7 @@ class Ambiguous(Process):
         constant = {"accept-all": (1.0, 1.0), "reject-all": (0.0, 0.0), "random": (self.accept0, self.accept1)}
         accept0, accept1 = constant.get(self.gate, (1.0, 1.0))
         rule = "constant" if self.gate in constant else self.gate
-        return AmbiguousKernel(self.kappa, self.e0, self.mu * accept0, self.mu * accept1, rule)
+        return AmbiguousKernel(self.kappa, self.e0, np.float32(self.mu * accept0), np.float32(self.mu * accept1), rule)
 
 
 class Pair(NamedTuple):
@@ -42,32 +43,39 @@ class Pair(NamedTuple):
 
 @kernel
 class AmbiguousKernel(Kernel):
+    steps_per_body: ClassVar[int] = 2
+
     kappa: float
     e0: float
-    chance0: float
+    chance0: np.float32
     """The chance that a round brings a proposal of class 0 which a gate with no memory lets through."""
-    chance1: float
+    chance1: np.float32
     rule: str = static()
+
+    def cost(self) -> float:
+        return 1.0
 
     def can_jump(self) -> bool:
         return True
 
     def start(self, random: Random) -> Pair:
-        return Pair(random.full(self.e0), random.full(self.e0), random.full(0) if self.rule == "history" else None)
+        return Pair(
+            random.full(self.e0), random.full(self.e0), random.full(0, jnp.int32) if self.rule == "history" else None
+        )
 
     def step(self, state: Pair, t: Array, random: Random) -> Event:
         chance = self.chance0 + self.chance1
-        is_class0 = random.uniform(high=chance) < self.chance0
+        is_class0 = random.luck(chance) < self.chance0
         plus = (1 - self.kappa) * state.plus + jnp.where(is_class0, 0.0, self.kappa)
         minus = (1 - self.kappa) * state.minus + jnp.where(is_class0, self.kappa, 0.0)
         lead = None
         if self.rule == "grounded":
             plus, minus = jnp.minimum(plus, state.plus), jnp.minimum(minus, state.minus)
         elif state.lead is not None:
-            lead = state.lead + jnp.where(is_class0, 1.0, -1.0)
+            lead = state.lead + jnp.where(is_class0, 1, -1)
             accepted = jnp.where(is_class0, lead > 0, lead < 0)
             plus, minus = jnp.where(accepted, plus, state.plus), jnp.where(accepted, minus, state.minus)
-        return Event(random.full(chance), Pair(plus, minus, lead))
+        return Event(random.full(chance, jnp.float32), Pair(plus, minus, lead))
 
     def observe(self, state: Pair, t: Array) -> dict[str, Array]:
         return {"risk": (state.plus + state.minus) / 2, "plus": state.plus, "minus": state.minus}

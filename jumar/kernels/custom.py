@@ -8,7 +8,7 @@ import hashlib
 import inspect
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from typing import Any, ClassVar, NamedTuple
 
 import jax
@@ -27,7 +27,6 @@ MOST_DRAWS = 64
 ROUNDING = 1e-12
 DEFAULT_START = 0.65
 SUPPLIED = ("random", "t")
-QUICKER = {"log": log64, "pow": power64}
 
 
 @dataclass(frozen=True)
@@ -122,7 +121,7 @@ def _reaches(inputs: list[Any], jaxpr: Any) -> bool:
     return id(jaxpr.outvars[0]) in touched
 
 
-def _replay(program: Any, *arguments: Any) -> list[Array]:
+def _replay(program: Any, quicker: dict[str, Callable[..., Array]], *arguments: Any) -> list[Array]:
     jaxpr = program.jaxpr
     known = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*program.consts, *arguments], strict=True))
 
@@ -132,9 +131,9 @@ def _replay(program: Any, *arguments: Any) -> list[Array]:
     for equation in jaxpr.eqns:
         primitive, inputs = equation.primitive, [read(variable) for variable in equation.invars]
         if primitive.name == "jit":
-            outputs = _replay(equation.params["jaxpr"], *inputs)
-        elif primitive.name in QUICKER and equation.outvars[0].aval.dtype == jnp.float64:
-            outputs = [QUICKER[primitive.name](*(jnp.asarray(value, jnp.float64) for value in inputs))]
+            outputs = _replay(equation.params["jaxpr"], quicker, *inputs)
+        elif primitive.name in quicker and equation.outvars[0].aval.dtype == jnp.float64:
+            outputs = [quicker[primitive.name](*(jnp.asarray(value, jnp.float64) for value in inputs))]
         else:
             alone = jaxpr.replace(constvars=[], invars=_variables(equation), outvars=equation.outvars, eqns=[equation])
             outputs = core.jaxpr_as_fun(core.ClosedJaxpr(alone, []))(*map(read, alone.invars))
@@ -151,6 +150,7 @@ class CustomKernel(Kernel):
     """A risk that leaves [0,1] stays where it went, so that the next recorded round shows it."""
 
     steps_per_body: ClassVar[int] = 2
+    is_one_loop: ClassVar[bool] = False
 
     values: dict[str, float]
     function: Step = static()
@@ -172,10 +172,11 @@ class CustomKernel(Kernel):
         values, unused = [self.values[name] for name in traced.names], [np.uint32(0)] * (MOST_DRAWS - traced.draws)
 
         def one_run(risk: Array, t: Array, *words: Array) -> list[Array]:
-            return _replay(traced.program, risk, t, *values, *words, *unused)
+            return core.jaxpr_as_fun(traced.program)(risk, t, *values, *words, *unused)
 
-        batched = jax.vmap(one_run, (0, 0 if t.ndim else None, *[0] * traced.draws))
-        *chance, risk = batched(state, t.astype(jnp.float64), *(random.word() for _ in range(traced.draws)))
+        inputs = (state, t.astype(jnp.float64), *(random.word() for _ in range(traced.draws)))
+        batched = jax.make_jaxpr(jax.vmap(one_run, tuple(0 if each.ndim else None for each in inputs)))(*inputs)
+        *chance, risk = _replay(batched, {"log": log64, "pow": partial(power64, stored=random.stream.stored)}, *inputs)
         risk = jnp.where(_is_sound(state), jnp.where(_is_sound(risk), jnp.clip(risk, 0, 1), risk), state)
         if not chance:
             return risk

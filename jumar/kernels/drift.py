@@ -14,7 +14,7 @@ from pydantic import Field
 
 from jumar.engine.settings import Count, Whole
 from jumar.kernels.gated import Rates, log_share_kept, power_for
-from jumar.kernels.maths import log64
+from jumar.kernels.maths import log32
 from jumar.kernels.process import Event, Kernel, Share, Spacing, kernel, static
 from jumar.kernels.random import Random
 
@@ -40,7 +40,8 @@ class Drift(Rates):
     """A run has recovered once its risk is this low."""
 
     def kernel(self) -> Kernel:
-        rates = (self.c1, self.beta, power_for(self.c2), self.r0, self.r1, self.harm, self.credulity, self.target)
+        c1, beta, credulity = np.float32(self.c1), np.float32(self.beta), np.float32(self.credulity)
+        rates = (c1, beta, power_for(self.c2), self.r0, self.r1, self.harm, credulity, self.target)
         return DriftKernel(*rates, np.uint32(self.period), np.uint32(self.shifts), self.gate)
 
 
@@ -62,20 +63,20 @@ class DriftKernel(Kernel):
     steps_per_body: ClassVar[int] = 2
     most_lanes: ClassVar[int] = 2048
 
-    c1: float
-    beta: float
+    c1: np.float32
+    beta: np.float32
     power: np.float32
     r0: float
     r1: float
     harm: float
-    credulity: float
+    credulity: np.float32
     target: float
     period: np.uint32
     shifts: np.uint32
     gate: GateName = static()
 
     def cost(self) -> float:
-        return 5.0
+        return 4.0
 
     def can_jump(self) -> bool:
         return True
@@ -97,16 +98,16 @@ class DriftKernel(Kernel):
         return Segment(risk, anchor, jnp.where(anchor == risk, t + 1.0, jnp.inf), recovered, -risk * t)
 
     def step(self, state: Segment, t: Array, random: Random) -> Event:
-        log_chance = jnp.where(self.beta == 0, 0.0, self.beta * log64(state.risk)).astype(jnp.float32)
-        helps = jnp.minimum(self.c1 * jnp.exp(log_chance).astype(jnp.float64), 1)
+        helps = jnp.minimum(self.c1 * jnp.exp(self.beta * log32(state.risk)), 1)
         risk = state.risk * jnp.exp(log_share_kept(self.power, random))
         harmed = state.risk + self.harm * (1 - state.risk)
         chance, anchor, detected = helps, state.anchor, state.detected
         if self.gate == "text-only":
-            chance, risk = random.full(self.credulity), jnp.where(random.bernoulli(helps), risk, harmed)
+            chance = random.full(self.credulity, jnp.float32)
+            risk = jnp.where(random.luck(chance) < chance * helps, risk, harmed)
         elif anchor is not None and detected is not None:
             chance = jnp.where(harmed < anchor, 1.0, helps)  # a shift for the better lets harm through
-            risk = jnp.where(random.uniform(high=chance) < helps, risk, harmed)
+            risk = jnp.where(random.luck(chance) < helps, risk, harmed)
             accepted = risk < anchor
             risk, anchor = jnp.where(accepted, risk, state.risk), jnp.minimum(risk, anchor)
             detected = jnp.where(accepted, jnp.minimum(detected, t), detected)

@@ -109,10 +109,7 @@ class Ensemble:
     def simulate(self, shard: Shard, cache_folder: str) -> Tally:
         output = self._execute(shard, UNLIMITED, cache_folder)
         slots = np.searchsorted(self._stops(), self.rounds)
-        moments = {
-            name: Moments(shard.runs, *(np.asarray(column)[slots] for column in table[1:]))
-            for name, table in output.moments.items()
-        }
+        moments = {name: Moments(shard.runs, *np.asarray(table)[1:, slots]) for name, table in output.moments.items()}
         if shard.first:
             return Tally(moments, None)
         risks = np.sort(np.asarray(output.risks)[slots, : min(shard.runs, self.lanes)], axis=1)

@@ -5,7 +5,8 @@ terms are never stored: the generator gives the same one whenever it is asked. W
 action among those that raise their own payoff by more than the slack.
 """
 
-from typing import ClassVar, Literal, NamedTuple, Self
+from functools import reduce
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import jax.numpy as jnp
 import numpy as np
@@ -15,7 +16,7 @@ from pydantic import Field, model_validator
 
 from jumar.engine.settings import Count, Whole
 from jumar.kernels.process import Kernel, Process, Share, Spacing, kernel, static
-from jumar.kernels.random import Purpose, Random, Stream, to_uniform
+from jumar.kernels.random import Purpose, Random, Stream
 
 PAYOFFS, COUPLINGS, OPENINGS = range(3)
 
@@ -59,12 +60,12 @@ class Games(Process):
 
 
 class Play(NamedTuple):
-    payoffs: Array
-    """By worker and action."""
+    gaps: Array
+    """By worker and action: how far its payoff is under the worker's best. Multiples of 2^-24, so exact in float32."""
     chosen: Array
     """By worker."""
     held: Array
-    """Each worker's payoff from its chosen action."""
+    """Each worker's gap at its chosen action."""
     coupled: Array
     """The sum of the coupling terms."""
     moves: Array
@@ -77,7 +78,7 @@ class Play(NamedTuple):
 @kernel
 class GamesKernel(Kernel):
     steps_per_body: ClassVar[int] = 2
-    most_lanes: ClassVar[int] = 512
+    most_lanes: ClassVar[int] = 2048
 
     neighbours: NDArray[np.int32]
     kappa: float
@@ -86,68 +87,90 @@ class GamesKernel(Kernel):
     actions: int = static()
 
     def cost(self) -> float:
-        return 4.0 + self.actions + 2 * self.neighbours.shape[1]
+        return 3.0 + self.actions + self.neighbours.shape[1]
 
     def start(self, random: Random) -> Play:
-        stream, workers = random.stream, len(self.neighbours)
-        words = jnp.concatenate(
-            stream.pair(Purpose.TABLE, PAYOFFS, jnp.arange(-(-workers * self.actions // 2))[:, None])
+        stream, workers = random.stream, np.arange(len(self.neighbours), dtype=np.int32)[:, None]
+
+        def table(name: int, index: Any) -> Array:
+            return stream.stored(lambda: _fine_uniform(stream.pair(Purpose.TABLE, name, index)[0]))
+
+        payoffs = table(PAYOFFS, np.arange(len(workers) * self.actions)[:, None]).reshape(
+            len(workers), self.actions, -1
         )
-        payoffs = to_uniform(words[: workers * self.actions]).reshape(workers, self.actions, -1)
-        opening = to_uniform(stream.pair(Purpose.TABLE, OPENINGS, jnp.arange(workers)[:, None])[0])
-        chosen = (opening * self.actions).astype(jnp.int32)
-        held = sum(jnp.where(chosen == action, payoffs[:, action], 0.0) for action in range(self.actions))
-        from_both_ends = self._coupling(stream, jnp.arange(workers)[:, None], chosen, chosen[self.neighbours.T])
-        zero = random.full(0)
-        return Play(payoffs, chosen, jnp.asarray(held), sum(from_both_ends, zero) / 2, zero, zero, zero)
+        best = reduce(jnp.maximum, (payoffs[:, action] for action in range(self.actions)))
+        gaps = stream.stored(lambda: best[:, None] - payoffs)
+        chosen = stream.stored(lambda: (table(OPENINGS, workers) * self.actions).astype(jnp.int32))
+        around = jnp.asarray(self.neighbours).T
+        others = stream.stored(lambda: [chosen[place] for place in around])
+        from_both_ends = stream.stored(lambda: self._coupling(stream, workers, chosen, around[..., None], others))
+        coupled = self.kappa * sum(from_both_ends, random.full(0)) / 2
+        none = random.full(0, jnp.int32)
+        return Play(gaps, chosen, _pick(gaps.swapaxes(0, 1), chosen), coupled, none, random.full(0), none)
 
     def step(self, state: Play, t: Array, random: Random) -> Play:
-        worker = ((t - 1) % len(self.neighbours)).astype(jnp.int32)
-        payoffs, old, held = state.payoffs[worker], state.chosen[worker], state.held[worker]
-        better = [payoff - held > self.slack for payoff in payoffs]
-        options = sum(is_better.astype(jnp.int32) for is_better in better)
-        left, new, earned = (random.uniform() * options).astype(jnp.int32), old, held
-        for action, is_better in enumerate(better):
-            is_picked = is_better & (left == 0)
-            new, earned = jnp.where(is_picked, action, new), jnp.where(is_picked, payoffs[action], earned)
-            left = left - is_better
-        others = [state.chosen[neighbour] for neighbour in jnp.asarray(self.neighbours)[worker]]
-        after, before = (self._coupling(random.stream, worker, action, others) for action in (new, old))
-        moved = new != old
+        stream, worker = random.stream, ((t - 1) % len(self.neighbours)).astype(jnp.int32)
+        around = jnp.asarray(self.neighbours)[worker]
+        gaps, old, held = stream.stored(lambda: (state.gaps[worker], state.chosen[worker], state.held[worker]))
+        others = stream.stored(lambda: [state.chosen[neighbour] for neighbour in around])
+        luck = random.uniform32()
+        new = stream.stored(lambda: self._respond(gaps, old, held, luck))
+        change = stream.stored(
+            lambda: (
+                self._coupling(stream, worker, new, around, others)
+                - self._coupling(stream, worker, old, around, others)
+            )
+        )
+        left = stream.stored(lambda: _pick(gaps, new))
+        coupling, moved = self.kappa * change.astype(jnp.float64), new != old
         return Play(
-            state.payoffs,
+            state.gaps,
             state.chosen.at[worker].set(new),
-            state.held.at[worker].set(earned),
-            state.coupled + (after - before),
+            state.held.at[worker].set(left),
+            state.coupled + coupling,
             state.moves + moved,
-            jnp.maximum(state.mismatch, jnp.abs(after - before)),
-            state.setbacks + (moved & (earned - held + (after - before) <= 0)),
+            jnp.maximum(state.mismatch, jnp.abs(coupling)),
+            state.setbacks + (moved & (held - left + coupling <= 0)),
         )
 
-    def _coupling(self, stream: Stream, worker: Array, action: Array, others: Array | list[Array]) -> Array:
-        """The terms on a worker's edges, summed. `others` holds each neighbour's action."""
-        total = jnp.zeros(action.shape, jnp.float64)
-        for place, answer in enumerate(others):
-            neighbour = jnp.asarray(self.neighbours)[worker, place]
+    def _respond(self, gaps: Array, old: Array, held: Array, luck: Array) -> Array:
+        """A random action among those that gain more than the slack, or the old one."""
+        rounded = jnp.floor(self.slack * 2**24).astype(jnp.float32) * 2**-24  # no gain lies between it and the slack
+        better = [held - gap > rounded for gap in gaps]
+        new, to_skip = old, (luck * sum(each.astype(jnp.float32) for each in better)).astype(jnp.int32)
+        for action, is_better in enumerate(better):
+            new, to_skip = jnp.where(is_better & (to_skip == 0), action, new), to_skip - is_better
+        return new
+
+    def _coupling(self, stream: Stream, worker: Any, action: Array, around: Array, others: list[Array]) -> Array:
+        """The terms on a worker's edges, summed, in units of kappa. `others` holds each neighbour's action."""
+        total = jnp.zeros(action.shape, jnp.float32)
+        for neighbour, answer in zip(around, others, strict=True):
             own, other = worker << 8 | action, neighbour << 8 | answer
             edge = jnp.minimum(own, other) << 16 | jnp.maximum(own, other)  # the same from either end
-            term = 2 * to_uniform(stream.pair(Purpose.TABLE, COUPLINGS, edge)[0]) - 1
-            total += jnp.where(neighbour == worker, 0.0, jnp.where(self.is_extreme, jnp.sign(term), term))
-        return self.kappa * total
+            term = 2 * _fine_uniform(stream.pair(Purpose.TABLE, COUPLINGS, edge)[0]) - (1 - 2**-24)
+            total += jnp.where(neighbour == worker, 0, jnp.where(self.is_extreme, jnp.sign(term), term))
+        return total
 
     def observe(self, state: Play, t: Array) -> dict[str, Array]:
-        """`shortfall` is J_loc less the team's utility; `risk` is the same, scaled to the range that it could take."""
+        """`shortfall` is J_loc less the team's utility. `risk` is the same, scaled to the range that it could take."""
         workers = len(self.neighbours)
-        gains = state.payoffs.max(axis=1) - state.held
-        shortfall = sum(gains, -state.coupled)
+        shortfall = sum(state.held.astype(jnp.float64), -state.coupled)
         reach = self.kappa * (self.neighbours != jnp.arange(workers)[:, None]).sum() / 2
-        best_gain = gains.max(axis=0)
         return {
             "risk": (shortfall + reach) / (workers + 2 * reach),
             "shortfall": shortfall,
-            "best_gain": best_gain,
-            "settled": best_gain <= self.slack,
+            "best_gain": reduce(jnp.maximum, state.held),
             "moves": state.moves,
             "mismatch": state.mismatch,
             "setbacks": state.setbacks,
         }
+
+
+def _fine_uniform(word: Array) -> Array:
+    return (word >> 8).astype(jnp.float32) * 2**-24
+
+
+def _pick(rows: Array, index: Array) -> Array:
+    """Each run's own row. A gather would not be vectorised."""
+    return reduce(lambda picked, place: jnp.where(index == place, rows[place], picked), range(1, len(rows)), rows[0])

@@ -54,7 +54,7 @@ def power_for(c2: float) -> np.float32:
 
 
 def log_share_kept(power: Any, random: Random) -> Array:
-    return (power * jnp.log(random.uniform32())).astype(jnp.float64)
+    return power * jnp.log(random.uniform32())
 
 
 class Counted(NamedTuple):

@@ -1,5 +1,6 @@
 """Arithmetic that XLA has too, but runs slowly on a CPU or not reproducibly."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -17,13 +18,13 @@ def choose(condition: Array, chosen: Any, otherwise: Any) -> Any:
 
 
 def fold(combine: Callable[[Array, Array], Array], values: Array) -> Array:
-    """Reduce a power of two of values in a fixed order. XLA's own order changes with the number of threads."""
-    while len(values) > 1:
-        parts = jnp.split(values, min(FOLD, len(values)))
+    """Reduce the last axis, a power of two long, in a fixed order. XLA's own changes with the thread count."""
+    while values.shape[-1] > 1:
+        parts = jnp.split(values, min(FOLD, values.shape[-1]), axis=-1)
         while len(parts) > 1:
             parts = [combine(left, right) for left, right in zip(parts[::2], parts[1::2], strict=True)]
         values = parts[0]
-    return values[0]
+    return values[..., 0]
 
 
 def log_one_minus(share: Array) -> Array:
@@ -32,24 +33,36 @@ def log_one_minus(share: Array) -> Array:
     return jnp.where(share < 1 / 16, series, jnp.log(1 - share))
 
 
+def _split(value: Array) -> tuple[Array, Array]:
+    """A float64 as a mantissa between sqrt(1/2) and sqrt(2), and a power of two."""
+    bits = lax.bitcast_convert_type(value, jnp.int64)
+    exponent = (bits - np.float64(0.5**0.5).view(np.int64)) >> 52
+    return lax.bitcast_convert_type(bits - (exponent << 52), jnp.float64), exponent
+
+
+def log32(value: Array) -> Array:
+    """The logarithm of a float64 in [0,1] as a float32, however small the value. Zero gives about -709."""
+    mantissa, exponent = _split(value)
+    return jnp.log(mantissa.astype(jnp.float32)) + exponent.astype(jnp.float32) * math.log(2)
+
+
 @jax.jit
 def log64(value: Array) -> Array:
     """The float64 logarithm in vector instructions. XLA calls the C library for one number at a time."""
-    bits = lax.bitcast_convert_type(value, jnp.int64)
-    exponent = (bits - np.float64(0.5**0.5).view(np.int64)) >> 52
-    mantissa = lax.bitcast_convert_type(bits - (exponent << 52), jnp.float64)  # between sqrt(1/2) and sqrt(2)
+    mantissa, exponent = _split(value)
     ratio = (mantissa - 1) / (mantissa + 1)
     series: Any = 0.0
     for odd in range(19, 0, -2):
         series = series * (ratio * ratio) + 2 / odd
-    usual = exponent.astype(jnp.float64) * np.log(2) + ratio * series
+    usual = exponent.astype(jnp.float64) * math.log(2) + ratio * series
     special = jnp.where(value == 0, -jnp.inf, jnp.where(value > 0, value, jnp.nan))
     return jnp.where((value > 0) & (value < jnp.inf), usual, special)
 
 
-@jax.jit
-def power64(base: Array, exponent: Array) -> Array:
-    size = jnp.where((exponent == 0) | (jnp.abs(base) == 1), 1.0, jnp.exp(exponent * log64(jnp.abs(base))))
+def power64(base: Array, exponent: Array, stored: Callable[[Callable[[], Array]], Array]) -> Array:
+    """Storing the logarithm gives two short loops, whose iterations the processor overlaps."""
+    log_size = stored(lambda: log64(jnp.abs(base)))
+    size = jnp.where((exponent == 0) | (log_size == 0), 1.0, jnp.exp(exponent * log_size))
     half = exponent / 2
     sign = jnp.where(half == jnp.floor(half), 1.0, jnp.where(exponent == jnp.floor(exponent), -1.0, jnp.nan))
     return jnp.where(base < 0, sign * size, size)

@@ -31,6 +31,8 @@ class Kernel:
 
     steps_per_body: ClassVar[int] = 8
     """How many steps XLA gets to fuse. Even."""
+    is_one_loop: ClassVar[bool] = True
+    """False if a step calls `Stream.stored`. A state of many arrays takes many loops anyway."""
     most_lanes: ClassVar[int] = 8192
     """The runs in a block on a CPU: few enough for the state to stay in cache."""
 

@@ -24,7 +24,8 @@ class Stops(NamedTuple):
 
 
 class Output(NamedTuple):
-    moments: dict[str, Moments]
+    moments: Any
+    """In the end, for each observed value, an array by field of Moments and by stop."""
     risks: Array
     """The first block's risks at every stop, for the quantile bands."""
     passes: Array
@@ -35,6 +36,7 @@ def simulate_shard(
     kernel: Kernel, key: Array, first: Array, runs: Array, stops: Stops, passes: Array, *, lanes: int, jumps: bool
 ) -> Output:
     slots = len(stops.rounds)
+    names = list(jax.eval_shape(partial(_first_observation, lanes=lanes), kernel, key))
 
     def simulate_block(index: Array, earlier: Output) -> Output:
         stream = Stream(key, first + index * lanes + jnp.arange(lanes, dtype=jnp.uint32))
@@ -54,8 +56,9 @@ def simulate_shard(
                 waiting, passes = jump_to(kernel, stream, waiting, stop, passes)
             else:
                 waiting = waiting._replace(state=step_to(kernel, stream, waiting.state, done, stop))
-            seen = kernel.observe(waiting.state, stop)
-            moments = {name: _record(moments[name], slot, _reduce(seen[name], filled)) for name in moments}
+            observe = partial(kernel.observe, waiting.state, stop)
+            seen = stream.stored(observe) if len(names) > 1 else observe()
+            moments = _record(moments, slot, _reduce(jnp.stack([seen[n].astype(jnp.float64) for n in names]), filled))
             # Later blocks write to one spare row, which stays in cache.
             risks = risks.at[jnp.where(index == 0, slot, slots)].set(seen["risk"].astype(jnp.float64))
             if type(kernel).interrupt is not Kernel.interrupt:
@@ -65,10 +68,11 @@ def simulate_shard(
         random, zero = stream.at(Purpose.START, 0), jnp.zeros((), jnp.uint32)
         return lax.fori_loop(0, stops.length, visit, (settle(kernel.start(random), zero, random), zero, earlier))[2]
 
-    empty = Moments(*(jnp.full(slots, value, jnp.float64) for value in (0, 0, 0, np.inf, -np.inf)))
-    names = jax.eval_shape(partial(_first_observation, lanes=lanes), kernel, key)
-    start = Output(dict.fromkeys(names, empty), jnp.zeros((slots + 1, lanes), jnp.float64), passes)
-    return lax.fori_loop(np.uint32(0), (runs + (lanes - 1)) // lanes, simulate_block, start)
+    empty = Moments(*(jnp.full((slots, len(names)), value, jnp.float64) for value in (0, 0, 0, np.inf, -np.inf)))
+    start = Output(empty, jnp.zeros((slots + 1, lanes), jnp.float64), passes)
+    output = lax.fori_loop(np.uint32(0), (runs + (lanes - 1)) // lanes, simulate_block, start)
+    table = jnp.stack(output.moments)
+    return output._replace(moments={name: table[..., place] for place, name in enumerate(names)})
 
 
 def _first_observation(kernel: Kernel, key: Array, lanes: int) -> dict[str, Array]:
@@ -83,9 +87,8 @@ def _record(table: Moments, slot: Array, block: Moments) -> Moments:
 
 def _reduce(values: Array, filled: Array) -> Moments:
     """Lanes past `filled` belong to no run. Sums are taken round the first value, so equal values have no spread."""
-    values = values.astype(jnp.float64)
-    centre, runs = values[0], filled.astype(jnp.float64)
-    values = jnp.where(jnp.arange(len(values), dtype=jnp.uint32) < filled, values, centre)
+    centre, runs = values[:, :1], filled.astype(jnp.float64)
+    values = jnp.where(jnp.arange(values.shape[1], dtype=jnp.uint32) < filled, values, centre)
     total, squares = fold(jnp.add, values - centre), fold(jnp.add, (values - centre) ** 2)
     spread = jnp.maximum(squares - total * total / runs, 0)
-    return Moments(runs, centre + total / runs, spread, fold(jnp.minimum, values), fold(jnp.maximum, values))
+    return Moments(runs, centre[:, 0] + total / runs, spread, fold(jnp.minimum, values), fold(jnp.maximum, values))

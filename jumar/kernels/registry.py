@@ -6,6 +6,7 @@ from jumar.kernels.freeform import Freeform
 from jumar.kernels.games import Games
 from jumar.kernels.gated import Gated
 from jumar.kernels.leader import Leader
+from jumar.kernels.noisy import Noisy
 from jumar.kernels.process import Process
 
 PROCESSES: dict[str, type[Process]] = {
@@ -15,4 +16,5 @@ PROCESSES: dict[str, type[Process]] = {
     "drift": Drift,
     "games": Games,
     "leader": Leader,
+    "noisy": Noisy,
 }

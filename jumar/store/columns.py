@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from jumar.engine.errors import InputError
 
-TRUTH = {"true": 1.0, "yes": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "n": 0.0}
+TRUTH = dict.fromkeys(("true", "yes", "y", "accepted"), 1.0) | dict.fromkeys(("false", "no", "n", "rejected"), 0.0)
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
 THOUSANDS_OR_DECIMAL = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+([eE][+-]?\d+)?")

@@ -7,7 +7,7 @@ import json
 import os
 import zlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from itertools import islice, zip_longest
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -133,30 +133,41 @@ def _read_separated(text: str, origin: str, required: Wanted) -> Table:
     csv.field_size_limit(max(csv.field_size_limit(), 64 << 20))  # the default of 128 KiB is less than a long prompt
     lines = io.StringIO(text, newline="")
     skipped, separator = _find_header(list(islice(lines, MAX_TITLE_LINES)), required)
-    lines.seek(0)
-    reader = _split(islice(lines, skipped, None), separator)
-    rows, numbers = [], []
+
+    def read(quoting: int) -> Table:
+        lines.seek(0)
+        dialect = {"delimiter": separator, "skipinitialspace": True, "quoting": quoting, "strict": True}
+        return _read_rows(csv.reader(islice(lines, skipped, None), **dialect), origin, required, skipped)  # type: ignore[arg-type]
+
+    try:
+        return read(csv.QUOTE_MINIMAL)
+    except InputError:
+        if separator != "\t":
+            raise
+        return read(csv.QUOTE_NONE)  # in many tab-separated files a quotation mark is only text
+
+
+def _read_rows(reader: Any, origin: str, required: Wanted, skipped: int) -> Table:
+    cells: list[str] = []  # flat, since a million live lists would keep the garbage collector busy
+    numbers: list[int] = []
     try:
         header = next(reader)
-        for row in reader:
-            if any(map(str.strip, row)) and row != header:
-                rows.append(row)
-                numbers.append(skipped + reader.line_num)
+        width, is_readable = len(header), not _missing(header, required)
+        for row in reader if is_readable else ():
+            if row == header or not ((row and row[0].strip()) or "".join(row).strip()):
+                continue
+            if len(row) != width:
+                if "".join(row[width:]).strip():
+                    raise csv.Error(f"{len(row)} cells under a header of {width}")
+                row = (row + [""] * width)[:width]
+            cells += row
+            numbers.append(skipped + reader.line_num)
     except csv.Error as error:
-        raise InputError(f"{origin}, line {skipped + reader.line_num}: {error}.") from None
-    if not _missing(header, required):
-        for row, number in zip(rows, numbers, strict=True):
-            if len(row) > len(header) and any(map(str.strip, row[len(header) :])):
-                raise InputError(
-                    f"{origin}, line {number}: {len(row)} cells under a header of {len(header)}. "
-                    f"Put quotes round a value that holds {separator!r}."
-                )
-    columns = [list(cells[1:]) for cells in islice(zip_longest(header, *rows, fillvalue=""), len(header))]
-    return Table(origin, header, columns, numbers)
-
-
-def _split(lines: Iterable[str], separator: str) -> Any:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        raise InputError(
+            f"{origin}, line {numbers[-1] + 1 if numbers else skipped + 2}: {error}. A value that holds "
+            f"{reader.dialect.delimiter!r} or a quotation mark goes in quotes, with the marks inside it doubled."
+        ) from None
+    return Table(origin, header, [cells[column::width] for column in range(width)], numbers)
 
 
 def _find_header(lines: list[str], required: Wanted) -> tuple[int, str]:
@@ -164,7 +175,8 @@ def _find_header(lines: list[str], required: Wanted) -> tuple[int, str]:
 
     def fitness(candidate: tuple[int, str]) -> tuple[int, int, int]:
         index, separator = candidate
-        cells = [cell for cell in next(_split([lines[index]], separator), []) if cell.strip()]
+        row = next(csv.reader([lines[index]], delimiter=separator, skipinitialspace=True), [])
+        cells = [cell for cell in row if cell.strip()]
         missing = len(_missing(cells, required))
         is_complete = bool(required) and not missing
         return -missing, -index if is_complete else min(len(cells), 2) * MAX_TITLE_LINES - index, len(cells)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from jumar.experiments.checks import ambiguous, freeform, games, gated
+from jumar.experiments.checks import ambiguous, freeform, games, gated, noisy
 from jumar.experiments.checks.base import Check
 
 _IN_ORDER: list[type[Check[Any]]] = [
@@ -18,6 +18,7 @@ _IN_ORDER: list[type[Check[Any]]] = [
     gated.Proposition2,
     gated.Theorem5,
     gated.Proposition3,
+    noisy.Proposition4,
     gated.Proposition5,
     gated.Remark2,
 ]
