@@ -10,7 +10,7 @@ from jumar.engine.settings import Count, Settings, Whole
 
 DEFAULT_CAPS = {"climb": 64, "fixed": 32, "strict": 1, "always": 0}
 DEFAULT_CAP = 1000
-DEFAULT_GIVE_UPS = {"climb": 0.4}
+DEFAULT_GIVE_UPS = {"climb": 0.6}
 DEFAULT_GIVE_UP = 0.1
 
 
@@ -70,7 +70,7 @@ class ClimbSettings(RuleSettings):
 
     rule: Literal["climb", RuleName] = "climb"  # type: ignore[assignment]
     """How each proposal is judged. `climb` screens cheaply, and leaves the proof to the certificate at the end."""
-    screen: Count = 16
+    screen: Count = 8
     """Items in each look of the climb's screen. A close call gets more looks, up to `max_probes` items."""
     budget: Count | None = None
     """The most verifier calls in the whole ascent."""
