@@ -12,7 +12,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from jumar.actors.line import Line
 from jumar.actors.shell import Shell
 from jumar.engine.concurrent import gather
-from jumar.engine.errors import JumarError
+from jumar.engine.crew import CrewFailure
 from jumar.engine.model import Models, OnText
 
 T = TypeVar("T")
@@ -44,7 +44,6 @@ class RayCrew:
         self._seats: dict[str, list[_Seat]] = {}
 
     def hire(self, role: str, *, count: int | None = None, **options: Any) -> None:
-        """Start a role's actors now: one a node, or `count` wherever Ray finds room for `options`."""
         if count is None:
             nodes = [node["NodeID"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]  # type: ignore[attr-defined,unused-ignore]
             places = [{"scheduling_strategy": NodeAffinitySchedulingStrategy(node, soft=True)} for node in nodes]
@@ -53,6 +52,9 @@ class RayCrew:
         self._seats[role] = [_Seat({"num_cpus": 0} | place | options) for place in places or [{}]]
         for seat in self._seats[role]:
             self._fill(role, seat)
+
+    def cores(self) -> int:
+        return max(int(ray.cluster_resources().get("CPU", 1)), 1)
 
     def pids(self, role: str) -> list[int]:
         return [seat.pid for seat in self._seats.get(role, ()) if seat.pid]
@@ -72,7 +74,7 @@ class RayCrew:
                 cause = lost
             finally:
                 seat.load -= 1
-        raise JumarError(f"The {role}'s actor died {MAX_LOSSES + 1} times on the same work: {cause}")
+        raise CrewFailure(f"The {role}'s actor died {MAX_LOSSES + 1} times on the same work: {cause}")
 
     async def close(self) -> None:
         pumps = [pump for seats in self._seats.values() for seat in seats for pump in seat.pumps]
@@ -107,7 +109,7 @@ class RayCrew:
                 log.warning("The %s's actor was lost, and is replaced.", role)
                 line.break_off(_ActorLost(" ".join(str(error).split())[-300:]))
             else:
-                line.break_off(JumarError(f"Work could not travel to or from the {role}'s actor: {str(error)[-600:]}"))
+                line.break_off(CrewFailure(f"Work could not travel to or from the {role}'s actor: {str(error)[-600:]}"))
 
     async def _call_model(self, payload: Any, on_text: OnText | None) -> Any:
         role, request = payload

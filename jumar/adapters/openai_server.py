@@ -27,9 +27,9 @@ TRANSIENT = (openai.APIError, aiohttp.ClientError, OSError, ValueError, LookupEr
 
 
 class ServerModel:
-    """`role` needs a model and a base URL. With no `key_variable`, no key is sent."""
+    """`role` needs a model and a base URL. With no `key_variable`, no key is sent. `socket` is a Unix socket."""
 
-    def __init__(self, role: Role) -> None:
+    def __init__(self, role: Role, socket: str | None = None) -> None:
         self._role, self._where = role, f"The server at {role.base_url}"
         self._key = os.environ.get(role.key_variable or "", "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
@@ -41,7 +41,7 @@ class ServerModel:
             api_key=self._key or "none",
             max_retries=0,
             timeout=openai.Timeout(None, connect=CONNECT_SECONDS),
-            http_client=openai.DefaultAioHttpClient(limits=limits),
+            http_client=_http_client(limits, socket),
         )
         self._slots = asyncio.Semaphore(concurrency)
         self._has_answered = False
@@ -176,6 +176,14 @@ class ServerModel:
             said = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
             text = f"HTTP {error.status_code}: {said}"
         return " ".join((text.replace(self._key, "[key]") if self._key else text).split())[:300]
+
+
+def _http_client(limits: Any, socket: str | None) -> Any:
+    if socket is None:
+        return openai.DefaultAioHttpClient(limits=limits)
+    from openai._vendor.httpx_aiohttp import AiohttpTransport
+
+    return openai.DefaultAioHttpClient(transport=AiohttpTransport(uds=socket, limits=limits), trust_env=False)
 
 
 def _pause(error: BaseException, failures: int) -> float:

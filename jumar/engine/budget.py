@@ -44,6 +44,8 @@ def most_tokens(request: Request) -> int:
 class Budget:
     def __init__(self, max_calls: int | None = None, max_tokens: int | None = None) -> None:
         self.max_calls, self.max_tokens = max_calls or math.inf, max_tokens or math.inf
+        self.reply_tokens = min(4096, max(256, max_tokens // 50)) if max_tokens else None
+        """Under a limit on tokens every reply needs one too, since its room is held before it is written."""
         self.total = Usage()
         self.roles: dict[str, Usage] = defaultdict(Usage)
         self._calls_out = self._tokens_out = 0

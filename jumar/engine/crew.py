@@ -3,14 +3,25 @@
 from collections.abc import Awaitable, Callable
 from typing import Any, Protocol, TypeVar
 
+from jumar.engine.errors import JumarError
 from jumar.engine.model import Models
 
 T = TypeVar("T")
 
 
+class CrewFailure(JumarError):
+    """Work could not be run at all: its actor kept dying, or could not be placed or reached."""
+
+
 class Crew(Protocol):
     async def run(self, role: str, work: Callable[..., Awaitable[T]], *arguments: Any) -> T:
         """`await work(models, *arguments)`, wherever `role` lives. If its actor dies, the work is done again."""
+
+    def hire(self, role: str, *, count: int | None = None, **options: Any) -> None:
+        """Start a role's actors now: one a node, or `count` wherever Ray finds room for `options`."""
+
+    def cores(self) -> int:
+        """How much work can compute at once."""
 
 
 class LocalCrew:
@@ -21,3 +32,9 @@ class LocalCrew:
 
     async def run(self, role: str, work: Callable[..., Awaitable[T]], *arguments: Any) -> T:
         return await work(self._models, *arguments)
+
+    def hire(self, role: str, *, count: int | None = None, **options: Any) -> None:
+        pass
+
+    def cores(self) -> int:
+        return 1

@@ -1,17 +1,19 @@
 """What every job that calls models shares: their settings, and opening them with the cache, the budget and a crew."""
 
 import os
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
+from jumar.engine.bilevel import Stopped
 from jumar.engine.budget import Budget
-from jumar.engine.crew import Crew, LocalCrew
-from jumar.engine.errors import InputError
+from jumar.engine.crew import Crew, CrewFailure, LocalCrew
+from jumar.engine.errors import InputError, JumarError
 from jumar.engine.model import Model, Models
+from jumar.engine.probes import Outage
 from jumar.engine.roles import CONNECTION, EMBEDDED, BaseUrl, KeyVariable, ModelChoice, Role
 from jumar.engine.settings import Count
 from jumar.experiments.job import JobSettings, new_folder
@@ -88,16 +90,33 @@ class Staff:
     def budget(self) -> Budget:
         return self.book.budget
 
+    def hire(self, *roles: str) -> None:
+        """Start these roles' actors side by side, and not each when it is first needed."""
+        for role in roles:
+            self.crew.hire(role)
+
+
+@contextmanager
+def resumable(run: Run) -> Iterator[None]:
+    """An outage ends the job with the way to go on."""
+    try:
+        yield
+    except (Outage, Stopped, CrewFailure) as error:
+        raise JumarError(f"{error}\nNothing is lost. Continue with: jumar resume {run.path}") from None
+
+
+@contextmanager
+def open_book(settings: ModelJobSettings, run: Run) -> Iterator[CallBook]:
+    with closing(ReplyCache()) if settings.cache else nullcontext() as shared:
+        yield CallBook(run, Budget(settings.max_calls, settings.max_tokens), shared)
+
 
 @asynccontextmanager
 async def open_staff(settings: ModelJobSettings, run: Run, *names: str) -> AsyncIterator[Staff]:
     """The models of the named roles, checked before Ray starts, and a crew whose work can call them."""
     roles = {name: settings.role(name) for name in names}
     async with AsyncExitStack() as stack:
-        shared = ReplyCache() if settings.cache else None
-        if shared:
-            stack.callback(shared.close)
-        book = CallBook(run, Budget(settings.max_calls, settings.max_tokens), shared)
+        book = stack.enter_context(open_book(settings, run))
         models: dict[str, Model] = {}
         opener = _Opener(stack, settings, models, names)
         embedded = {(role.model, role.revision) for role in roles.values() if _is_embedded(role)}
@@ -151,8 +170,9 @@ class _Opener:
         return model
 
     def _embed(self, role: Role, gpu_share: float) -> Model:
-        from jumar.adapters.embedded.weights import find_revision
+        from jumar.adapters.embedded.weights import find_revision, require_extra
 
+        require_extra()
         find_revision(role.model, role.revision)  # a wrong name fails before Ray starts
         if not self._settings.actors:
             from jumar.adapters.embedded.model import EmbeddedModel

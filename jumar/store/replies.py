@@ -21,7 +21,6 @@ from jumar.store.files import cache_folder
 from jumar.store.runs import Run
 
 CACHE_FILE = "replies-v1.sqlite"
-REPLY_TOKENS_UNDER_A_BUDGET = 4096
 
 
 @cache
@@ -119,9 +118,9 @@ class MeteredModel:
 
     async def complete(self, request: Request, on_text: OnText | None = None) -> Reply:
         request = self._role.apply(request)
-        is_limited = self._book.budget.max_tokens < float("inf")
+        is_limited = self._book.budget.reply_tokens is not None
         if is_limited and request.max_tokens is None:
-            request = replace(request, max_tokens=REPLY_TOKENS_UNDER_A_BUDGET)
+            request = replace(request, max_tokens=self._book.budget.reply_tokens)
         was_called = False
 
         def call() -> Awaitable[Reply]:

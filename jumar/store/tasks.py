@@ -38,13 +38,18 @@ class Columns(Settings):
     """A column whose equal values stay in one split. By default `group`, if there is one."""
 
 
-def read_task(source: Any, columns: Columns | None = None, scorer: str | None = None) -> Task:
+def read_task(
+    source: Any, columns: Columns | None = None, scorer: str | None = None, *, needs_answers: bool = True
+) -> Task:
     """`source` is a `Task`, a file, a folder, or anything that `read_table` takes. The data suggests `scorer`."""
     if isinstance(source, Task):
         task = replace(source, scorer=scorer or source.scorer)
     else:
         is_path = isinstance(source, str | os.PathLike)
-        parts = [_read_one(each, columns or Columns()) for each in (_files(Path(source)) if is_path else [source])]
+        parts = [
+            _read_one(each, columns or Columns(), needs_answers)
+            for each in (_files(Path(source)) if is_path else [source])
+        ]
         if len({kind for kind, _ in parts}) > 1:
             raise InputError(f"{source} holds different kinds of task. Give one file, or a folder of like files.")
         examples = _join_groups(_distinct([example for _, read in parts for example in read]))
@@ -82,16 +87,17 @@ def _files(path: Path) -> list[Path]:
     raise InputError(f"The folder {path} holds no {', '.join(SUFFIXES)} file.")
 
 
-def _read_one(source: Any, columns: Columns) -> tuple[str | None, list[Example]]:
+def _read_one(source: Any, columns: Columns, needs_answers: bool) -> tuple[str | None, list[Example]]:
     """The scorer that the layout calls for, if any, and the examples."""
     is_usual = columns == Columns()
     wanted = [(columns.question, "input", "context"), (columns.answer, *NATIVE_ANSWERS)]
     try:
-        table = read_table(source, wanted if is_usual else [columns.question, columns.answer])
+        required = wanted if is_usual else [(columns.question,), (columns.answer,)]
+        table = read_table(source, required if needs_answers or columns.answer != "answer" else required[:1])
         for layout in LAYOUTS if is_usual else ():
             if all(name in table for name in layout.columns):
                 return layout.scorer, layout.read(table)
-        table[columns.question], table[columns.answer]
+        table[columns.question], needs_answers and table[columns.answer]
     except InputError as error:
         if found := is_usual and isinstance(source, Path) and read_untabled(source):
             return found
@@ -106,7 +112,9 @@ def _read_questions(table: Table, columns: Columns, file_subject: str) -> tuple[
         return _filled(table, name) if name and chosen else texts(table, *usual)
 
     questions, options = _filled(table, columns.question), _options(table, columns.options)
-    answers = letters_of(table, columns.answer, options) if options else _filled(table, columns.answer)
+    answers = [""] * len(table)
+    if columns.answer in table:
+        answers = letters_of(table, columns.answer, options) if options else _filled(table, columns.answer)
     scorer = "choice" if options else None
     if "answer_number" in table:  # MGSM on Hugging Face
         scorer, answers = "number", _filled(table, "answer_number")

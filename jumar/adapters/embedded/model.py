@@ -16,7 +16,7 @@ from transformers.utils import logging
 from jumar.adapters.embedded import attention
 from jumar.adapters.embedded.decoder import Decoder
 from jumar.adapters.embedded.generation import Generation
-from jumar.adapters.embedded.weights import find_revision
+from jumar.adapters.embedded.weights import best_device, find_revision
 from jumar.engine.errors import InputError, JumarError
 from jumar.engine.model import ModelOutage, OnText, Reply, Request
 
@@ -92,16 +92,14 @@ def _settle(future: Future[Reply], result: Reply | Exception) -> None:
 
 
 def _load(name: str, revision: str | None, dtype: Any) -> tuple[Any, Any]:
-    device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
-    if dtype is None:  # bfloat16 doubles a CPU's speed where it is native, and is far slower where it is not
-        dtype = torch.bfloat16 if device.type != "cpu" or torch.cpu._is_avx512_bf16_supported() else torch.float32
+    device, best_dtype = best_device()
     logging.disable_progress_bar()
     try:
         tokenizer = AutoTokenizer.from_pretrained(name, revision=revision)
         if not tokenizer.chat_template:
             raise InputError(f"{name} has no chat template. Choose an instruction-tuned model.")
         network = AutoModelForCausalLM.from_pretrained(
-            name, revision=revision, dtype=dtype, attn_implementation=attention.NAME, use_safetensors=True
+            name, revision=revision, dtype=dtype or best_dtype, attn_implementation=attention.NAME, use_safetensors=True
         )
     except InputError:
         raise

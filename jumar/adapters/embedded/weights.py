@@ -1,8 +1,9 @@
-"""Finding a model's files, and naming their revision, without loading torch."""
+"""Finding a model's files, their revision and a device for them. Importing this does not load torch."""
 
 import hashlib
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from jumar.engine.errors import InputError
 
@@ -14,9 +15,17 @@ def require_extra() -> None:
         )
 
 
+def best_device() -> tuple[Any, Any]:
+    """A device and a dtype. bfloat16 doubles a CPU's speed where it is native, and is far slower where it is not."""
+    import torch
+
+    device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    is_native = device.type != "cpu" or torch.cpu._is_avx512_bf16_supported()
+    return device, torch.bfloat16 if is_native else torch.float32
+
+
 def find_revision(name: str, revision: str | None = None) -> str:
     """A hub model's commit, or for a folder a hash of its files' names, sizes and times."""
-    require_extra()
     if (folder := Path(name)).is_dir():
         if not (folder / "config.json").exists():
             raise InputError(f"The model folder {name} has no config.json.")

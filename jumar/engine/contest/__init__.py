@@ -1,0 +1,1 @@
+"""Resource Contest: an orchestrator shares a budget among workers whose caps are hidden."""

@@ -1,0 +1,63 @@
+"""Every attempt of a run. Each is made once, on an actor, and journalled, whichever arm or stage asks for it."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import nullcontext
+
+from pydantic import TypeAdapter
+
+from jumar.adapters.openai_server import CONCURRENCY
+from jumar.engine import team
+from jumar.engine.attempts import Attempt
+from jumar.engine.concurrent import gather
+from jumar.engine.notes import Memories
+from jumar.engine.task import Example
+from jumar.experiments.models import Staff
+from jumar.experiments.reflecting.inputs import Inputs
+from jumar.store.runs import Run
+
+OWN_CALLS = "agent"
+"""The role under which an agent that calls its own model is counted: one call for each attempt."""
+
+
+class Attempts:
+    def __init__(self, inputs: Inputs, staff: Staff, run: Run, concurrency: int | None) -> None:
+        self._inputs, self._staff, self._run = inputs, staff, run
+        self._stored: TypeAdapter[Attempt] = TypeAdapter(team.Episode if inputs.team else Attempt)
+        self._is_opaque = not inputs.acting_roles
+        # Twice the requests in flight, so that the next are always waiting at the model.
+        bound = concurrency or CONCURRENCY
+        self._slots = asyncio.Semaphore(bound if self._is_opaque else min(max(2 * bound, 128), 4096))
+        self._in_flight: dict[tuple[str, str, int], asyncio.Lock] = {}
+        self.made: dict[tuple[str, str, int], Attempt] = {}
+        for record in run.records("attempt"):
+            self._note(
+                (record["memory"], record["example"], record["draw"]), self._stored.validate_python(record["result"])
+            )
+
+    async def all(self, role: str, memories: Memories, examples: Sequence[Example]) -> list[Attempt]:
+        return await gather(self.one(role, memories, example) for example in examples)
+
+    async def one(self, role: str, memories: Memories, example: Example, draw: int = 0) -> Attempt:
+        key = memories.key, example.id, draw
+        if key in self.made:
+            return self.made[key]
+        async with self._in_flight.setdefault(key, asyncio.Lock()), self._slots:
+            if key not in self.made:
+                async with self._staff.budget.room_for(0) if self._is_opaque else nullcontext():
+                    attempt = await self._make(role, memories, example, draw)
+                    result = self._stored.dump_python(attempt)
+                    self._run.append("attempt", memory=memories.key, example=example.id, draw=draw, result=result)
+                    self._note(key, attempt)
+                del self._in_flight[key]
+        return self.made[key]
+
+    async def _make(self, role: str, memories: Memories, example: Example, draw: int) -> Attempt:
+        if self._inputs.team:
+            return await team.play(self._inputs.team, self._staff.crew, memories, example, draw)
+        return await self._staff.crew.run(role, self._inputs.solo.attempt, memories.execution, example, draw)
+
+    def _note(self, key: tuple[str, str, int], attempt: Attempt) -> None:
+        self.made[key] = attempt
+        if self._is_opaque:
+            self._staff.budget.count(OWN_CALLS, 0, 0, cached=False)
