@@ -145,7 +145,7 @@ class Ascent(Generic[C]):
     def stop(self, detail: str = "") -> None:
         """A budget outside the ascent is spent. Open decisions end undecided, and nothing in flight is awaited."""
         self._stopped = True
-        self._ledger.in_flight.clear()
+        self._ledger.abandon()
         for bout in self._bouts():
             if not bout.trial.reason:
                 bout.trial.halt("budget", detail)

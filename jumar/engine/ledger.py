@@ -60,6 +60,11 @@ class Ledger:
         self.in_flight.add(probe)
         return True
 
+    def abandon(self) -> None:
+        """The calls in flight were never made. One that is answered after all is counted then."""
+        self.calls -= len(self.in_flight)
+        self.in_flight.clear()
+
     def close(self, probe: Probe[Any], outcome: Outcome) -> None:
         """The first score of a probe stands."""
         if probe in self.scores or (probe not in self.in_flight and not self.open(probe)):

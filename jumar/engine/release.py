@@ -55,10 +55,12 @@ def step_guarantee(settings: AscentSettings) -> str:
     if not RULES[settings.rule].guarantees:
         return "Nothing is guaranteed about the single steps."
     which = "any proposal" if settings.run_wide else "a given proposal"
-    drift = ", provided that scores do not drift" if settings.stationary else ""
+    proviso = (
+        ", provided that scores do not drift and proposals owe nothing to those items" if settings.stationary else ""
+    )
     return (
         f"The chance that {which} was accepted though {_no_better(settings)} on the gate items is at most "
-        f"{settings.delta:g}{drift}. Those items steered the climb, so this says nothing of new ones."
+        f"{settings.delta:g}{proviso}. They steered the climb, so this says nothing of new items."
     )
 
 

@@ -180,6 +180,7 @@ def test_an_outside_budget_ends_the_run_with_the_best_so_far():
     assert (ascent.steps[-1].verdict, ascent.steps[-1].reason) == ("undecided", "budget")
     assert (release.certified, release.released, release.after) == (False, 0.6, None)
     assert release.working < 0.6
+    assert release.calls == 150
 
 
 def test_a_crash_is_the_worst_risk_and_an_outage_is_no_risk_at_all():

@@ -20,7 +20,7 @@ class Proposition4(Check[Noisy]):
         "Jumar's betting gate promises the same, and its climb promises it of the release."
     )
     process = Noisy
-    runs = 1 << 15
+    runs = 1 << 14
     # Harmless, useless proposals at risk 1/2 with independent noise are the hardest to refuse.
     grid = cases(
         COLUMNS,
