@@ -30,10 +30,11 @@ def build_command(name: str) -> click.Command:
             summary = function(**settings)
         if as_json:
             click.echo(to_json(summary, inf_nan_mode="null"))
-        elif summary.out:
-            _print_overview(StoredRun(summary.out))
+        elif summary.out:  # `report` and `resume` speak for the job that the folder holds
+            run = StoredRun(summary.out)
+            _print_overview(run.manifest.job, run.summary())
         else:
-            click.echo(summary.model_dump_json(indent=2))
+            _print_overview(name, summary.model_dump(mode="json"))
         if summary.out:
             click.echo(f"Report: {summary.out / REPORT}", err=True)
         return summary.exit_status
@@ -56,11 +57,11 @@ def build_command(name: str) -> click.Command:
     )
 
 
-def _print_overview(run: StoredRun) -> None:
+def _print_overview(job: str, summary: dict[str, Any]) -> None:
     from jumar.cli.terminal import print_blocks
     from jumar.reports.page import report_module
 
-    print_blocks(report_module(run.manifest.job).overview(run.summary()))
+    print_blocks(report_module(job).overview(summary))
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from jumar.engine.errors import InputError
-from jumar.store.files import read_text
+from jumar.store.files import read_yaml
 
 
 @dataclass(frozen=True)
@@ -122,12 +122,7 @@ def gather(flags: list[Flag], given: dict[str, Any], config: Path | None) -> dic
 
 def _read_config(path: Path, flags: list[Flag]) -> dict[str, Any]:
     """A key is a setting's name, or its flag without the leading dashes."""
-    import yaml
-
-    try:
-        content = yaml.safe_load(read_text(path)) or {}
-    except yaml.YAMLError as error:
-        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+    content = read_yaml(path) or {}
     if not isinstance(content, dict):
         raise InputError(f"{path} must hold settings, one `name: value` a line.")
     by_spelling = {name.lstrip("-").replace("-", "_"): flag for flag in flags for name in (*flag.spellings, flag.key)}

@@ -33,9 +33,8 @@ def usable_cores() -> int:
 
 def has_cluster(address: str | None) -> bool:
     """Whether a Ray was asked for or is at hand, so that there is no start-up to weigh."""
-    return bool(address or os.environ.get("RAY_ADDRESS")) or (
-        "ray" in sys.modules and sys.modules["ray"].is_initialized()
-    )
+    ray = sys.modules.get("ray")
+    return bool(address or os.environ.get("RAY_ADDRESS") or (ray and ray.is_initialized()))
 
 
 @contextmanager

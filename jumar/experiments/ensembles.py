@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from jumar.store.runs import Run
 
 # Seconds of work a core, past which Ray's start-up, or else the start of its actors, is a small part of the job.
 WORTH_STARTING_RAY, WORTH_USING_RAY = 60.0, 3.0
-MOST_SHARDS = 1_000_000
+MOST_CORE_DAYS = 20  # about a million shards
 
 
 @dataclass(frozen=True)
@@ -56,9 +57,8 @@ class Simulator(ExitStack):
         distinct = {plan.key: plan for plan in plans}
         with ThreadPoolExecutor(self.cores) as threads:
             ensembles = list(threads.map(lambda plan: plan.ensemble(self.settings.seed), distinct.values()))
-        if sum(ensemble.runs / ensemble.shard_runs for ensemble in ensembles) > MOST_SHARDS:
-            days = sum(ensemble.seconds for ensemble in ensembles) / 86400
-            raise InputError(f"This job would take about {days:,.0f} core-days. Split it, or ask for fewer runs.")
+        if (days := sum(ensemble.seconds for ensemble in ensembles) / 86400) > MOST_CORE_DAYS:
+            raise InputError(f"This job would take about {days:,.0f} core-days, and the limit is {MOST_CORE_DAYS}.")
         mergers = [
             Merger(key, plan, ensemble) for (key, plan), ensemble in zip(distinct.items(), ensembles, strict=True)
         ]
@@ -86,7 +86,8 @@ class Simulator(ExitStack):
     def _execute(self, ensembles: list[Ensemble], work: list[tuple[int, Shard]], seconds: float) -> Any:
         address = self.settings.address
         worthwhile = WORTH_USING_RAY if has_cluster(address) else WORTH_STARTING_RAY
-        if work and (address or (len(work) > 1 and seconds / self.cores > worthwhile)):
+        is_large = len(work) > 1 and seconds / self.cores > worthwhile and find_spec("ray") is not None
+        if work and (address or is_large):
             self.enter_context(ray_session(address))
             from jumar.actors.simulator import simulate_on_ray
 

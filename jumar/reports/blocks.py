@@ -43,6 +43,14 @@ class Plot:
 
 
 @dataclass(frozen=True)
+class Picture:
+    """An SVG of the page's full width. It may be animated."""
+
+    svg: str
+    caption: str
+
+
+@dataclass(frozen=True)
 class Folded:
     """Blocks that the page shows on a click."""
 
@@ -50,7 +58,7 @@ class Folded:
     blocks: Sequence["Block"]
 
 
-Block = Heading | Text | Code | Table | Plot | Folded
+Block = Heading | Text | Code | Table | Plot | Picture | Folded
 
 TONES = {
     **dict.fromkeys(("holds", "better", "accepted", "certified"), "good"),

@@ -9,7 +9,7 @@ from types import ModuleType
 
 from jinja2 import Environment, PackageLoader
 
-from jumar.reports.blocks import TONES, Folded, Heading, Plot, Table, cell_text
+from jumar.reports.blocks import TONES, Folded, Heading, Picture, Plot, Table, cell_text
 from jumar.store.files import write_atomically
 from jumar.store.runs import REPORT, StoredRun
 
@@ -47,8 +47,13 @@ def write_report(run: StoredRun) -> Path:
     return run.path / REPORT
 
 
-def _image(plot: Plot) -> str:
+def _image(block: Plot | Picture) -> str:
     """An SVG inside an <img> cannot run script, whatever its labels say."""
+    svg = _draw(block) if isinstance(block, Plot) else block.svg.encode(errors="replace")
+    return "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
+
+
+def _draw(plot: Plot) -> bytes:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
     from matplotlib.ticker import FuncFormatter, NullFormatter
@@ -64,4 +69,4 @@ def _image(plot: Plot) -> str:
                 axis.set_minor_formatter(NullFormatter())
         svg = io.BytesIO()
         figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+    return svg.getvalue()

@@ -81,7 +81,8 @@ def test_the_embedded_ray_is_silent_and_leaves_no_process(unbroken, tmp_path):
     if subprocess.run([*isolate, "true"]).returncode:
         pytest.skip("namespaces are not allowed here")
     # strace would wait for whatever was left behind, so the processes are listed from under it.
-    script = """ip link set lo up && strace -f --seccomp-bpf -qq -o trace -e trace=connect,bind,sendto,sendmsg,sendmmsg \
+    script = """ip link set lo up && \
+        strace -f --seccomp-bpf -qq -o trace -e trace=connect,bind,sendto,sendmsg,sendmmsg \
         sh -c '"$@" && grep -hs ^Name: /proc/[0-9]*/status > left; exit 0' - "$@"; exit"""
     plain = {"PATH": os.environ["PATH"], "HOME": str(tmp_path), "JUMAR_CACHE": os.environ["JUMAR_CACHE"]}
     assert result("--address", "local", prefix=[*isolate, "sh", "-c", script, "-"], env=plain, cwd=tmp_path) == unbroken

@@ -33,7 +33,7 @@ def test_intervals_cover_the_truth_and_are_tight_at_the_papers_size():
 
 def test_a_floor_is_found_and_covered():
     fits = [jumar.fit(simulated_log(Freeform(gamma=0.2, nu=0.05), seed), target=0.1) for seed in range(200)]
-    assert {(fit.regime, fit.forecast.rounds) for fit in fits} == {("floor", None)}
+    assert all(fit.regime == "floor" and fit.forecast.rounds is None for fit in fits)
     for name, truth in (("gamma", 0.2), ("nu", 0.05), ("floor", 0.25)):
         assert np.mean([covers(fit, name, truth) for fit in fits]) >= 0.9
 
@@ -68,10 +68,11 @@ def test_measurement_noise_is_not_taken_for_a_floor_when_acceptances_are_logged(
     truth = curves_of(Gated(c1=0.5, c2=0.2, beta=0.5), runs=30)
     noisy = np.clip(truth + np.random.default_rng(0).normal(0, 0.004, truth.shape), 0, 1)
     fell = np.diff(truth, prepend=truth[:, :1]) < 0
+    clean = jumar.fit(from_curves(truth))
     for accepted in (fell, np.roll(fell, -1, axis=1)):
         fit = jumar.fit(from_curves(noisy, accepted=accepted))
         assert fit.regime == "polynomial"
-        assert (fit.beta.estimate, fit.c2.estimate) == pytest.approx((0.5, 0.2), abs=0.08)
+        assert (fit.beta.estimate, fit.c2.estimate) == pytest.approx((clean.beta.estimate, 0.2), abs=0.02)
     assert jumar.fit(from_curves(noisy)).regime in ("undecided", "polynomial")
 
 

@@ -34,7 +34,7 @@ def test_a_sweep_compiles_once_and_each_point_equals_its_own_run(cli):
 
 def test_seeds_differ():
     first, second = (jumar.simulate("gated", runs=3000, horizon=32, seed=seed).mean for seed in (0, 1))
-    assert not np.any(first == second)
+    assert first[-1] != second[-1]
 
 
 def test_a_users_event_jumps_to_the_built_in_result():

@@ -60,7 +60,9 @@ def test_a_mean_that_rests_on_rare_runs_is_marked_and_given_exactly():
     (curve,) = jumar.simulate("gated", params={"beta": 0, "c1": 0.5, "c2": 0.9}, runs=10_000, horizon=200).results
     assert curve.resolved[0]
     assert not curve.resolved[-1]
-    assert curve.exact[-1] == pytest.approx(0.65 * stats.binom.pmf(range(201), 200, 0.5) @ 0.1 ** np.arange(201), abs=0)
+    assert curve.exact[-1] == pytest.approx(
+        0.65 * stats.binom.pmf(range(201), 200, 0.5) @ 0.1 ** np.arange(201), rel=1e-9, abs=0
+    )
 
 
 @pytest.mark.parametrize(

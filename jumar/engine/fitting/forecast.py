@@ -82,10 +82,10 @@ def _rounds_by_gate(fit: GatedFit, last_risks: Any, target: float) -> Interval:
 
 
 def _rounds_by_drift(drift: DriftFit, start: float, target: float) -> Interval | None:
-    if start <= target:
-        return Interval(estimate=0, low=0, high=0)
     if drift.floor is None or target <= drift.floor.high:
         return None
+    if start <= target:
+        return Interval(estimate=0, low=0, high=0)
 
     def rounds(gamma: float, floor: float) -> int:
         return drift_rounds_to(min(gamma, 1), (target - floor) / (start - floor))
