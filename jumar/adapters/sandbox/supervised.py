@@ -15,7 +15,9 @@ import psutil
 
 from jumar.engine.sandbox import Completed, Limits
 
-SECONDS_BETWEEN_LOOKS = 0.2
+SECONDS_BETWEEN_LOOKS, LONGEST_PAUSE = 0.2, 1.0
+WATCHING_SHARE = 0.02
+"""Of one core. A look reads every process on the machine, so a crowded one is looked at less often."""
 CHUNK = 1 << 16
 GAP = b"\n[... output dropped ...]\n"
 
@@ -100,8 +102,10 @@ class Supervised:
                 elif self._child.poll() is not None:  # something that it left behind holds the pipe open
                     break
                 if time.monotonic() >= min(next_look, self._deadline):
+                    began = time.thread_time()
                     self._enforce()
-                    next_look = time.monotonic() + SECONDS_BETWEEN_LOOKS
+                    pause = min((time.thread_time() - began) / WATCHING_SHARE, LONGEST_PAUSE)
+                    next_look = time.monotonic() + max(pause, SECONDS_BETWEEN_LOOKS)
             self._kill()
             self._child.wait()
             self._seconds = time.monotonic() - self._started
