@@ -1,0 +1,1 @@
+"""SWE-bench: instances, patches, scheduling, verdicts and the gated repair loop."""

@@ -1,0 +1,1 @@
+"""What the `swe` commands share."""
