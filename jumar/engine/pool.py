@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from jumar.engine.errors import unknown_name
-from jumar.engine.roles import Role
+from jumar.engine.roles import CONNECTION, Role
 from jumar.engine.settings import Count, Settings, Whole
 
 METHODS_SERVED = ("sdag", "cascade")
@@ -68,14 +68,19 @@ class Expert(Role):
                 raise ValueError(f"{self.name}: Jumar keeps vLLM off the network, so `vllm_args` may not hold {flag}")
         return self
 
+    def sampling_under(self, role: Role) -> Role:
+        """A role that this expert plays. Its own sampling settings fill in what the role leaves out."""
+        unset = [name for name in ("temperature", "top_p", "reply_tokens") if getattr(role, name) is None]
+        return role.model_copy(update={name: getattr(self, name) for name in unset})
+
 
 class Pool(Settings):
     format: Literal[1] = 1
     experts: tuple[Expert, ...] = Field(min_length=1, max_length=MOST_EXPERTS)
     gpus: Whole | None = None
     """How many cards to use. By default all of the cluster's; 0 runs on CPUs."""
-    gpu_memory_gb: float | None = Field(default=None, gt=0)
-    """The memory of one card. By default the smallest that the cluster has."""
+    memory_gb: float | None = Field(default=None, gt=0)
+    """The memory of one card, in GiB, or with no cards of the machine. By default the least that the cluster has."""
     vllm: str = "vllm"
     """vLLM's executable on each node. It may belong to another environment."""
     start_seconds: float = Field(default=1800, gt=0)
@@ -91,6 +96,11 @@ class Pool(Settings):
     @property
     def by_name(self) -> dict[str, Expert]:
         return {expert.name: expert for expert in self.experts}
+
+    def deciding(self) -> list[dict[str, Any]]:
+        """What decides the replies. A stopped run may continue on other hardware."""
+        placing = {"replicas", "tensor_parallel", "memory_share", "weights_gb", *CONNECTION}
+        return [expert.model_dump(mode="json", exclude=placing) for expert in self.experts]
 
     def only(self, names: Iterable[str]) -> Self:
         known, wanted = self.by_name, dict.fromkeys(names)

@@ -1,7 +1,7 @@
 """What every job that calls models shares: their settings, and opening them with the cache, the budget and a crew."""
 
 import os
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
@@ -13,10 +13,13 @@ from jumar.engine.budget import Budget
 from jumar.engine.crew import Crew, CrewFailure, LocalCrew
 from jumar.engine.errors import InputError, JumarError
 from jumar.engine.model import Model, Models
+from jumar.engine.pool import Expert, Pool
 from jumar.engine.probes import Outage
 from jumar.engine.roles import CONNECTION, EMBEDDED, BaseUrl, KeyVariable, ModelChoice, Role
 from jumar.engine.settings import Count
 from jumar.experiments.job import JobSettings, new_folder
+from jumar.experiments.pools import PoolChoice, experts_for, open_pool
+from jumar.store.pools import read_pool
 from jumar.store.replies import CallBook, MeteredModel, ReplyCache
 from jumar.store.runs import Run
 
@@ -30,6 +33,8 @@ class ModelJobSettings(JobSettings):
 
     model: ModelChoice = None
     """A Hugging Face id or a folder, run by Jumar; with a base URL, a model on that server."""
+    pool: PoolChoice = None
+    """A pool of experts: a YAML file, or cpu, paper-a100-40 or paper-a100-80. Any model may name one of its experts."""
     base_url: BaseUrl | None = None
     """An OpenAI-compatible server. By default OPENAI_BASE_URL; `embedded` ignores that."""
     key_variable: KeyVariable | None = None
@@ -59,10 +64,10 @@ class ModelJobSettings(JobSettings):
         return self if self.out else self.model_copy(update={"out": new_folder(command)})
 
     def deciding_roles(self) -> dict[str, Any]:
-        """For `running`: each role without how its model is reached."""
+        """For `running`: each role without how its model is reached, and what the pool's file says."""
         return {
             name: role.model_dump(mode="json", exclude=set(CONNECTION)) for name, role in self if isinstance(role, Role)
-        }
+        } | ({} if self.pool is None else {"pool": read_pool(self.pool).deciding()})
 
     def role(self, name: str) -> Role:
         """A role, with the job's settings filled in. The job's key goes to no server but the job's."""
@@ -112,18 +117,40 @@ def open_book(settings: ModelJobSettings, run: Run) -> Iterator[CallBook]:
 
 
 @asynccontextmanager
-async def open_staff(settings: ModelJobSettings, run: Run, *names: str) -> AsyncIterator[Staff]:
-    """The models of the named roles, checked before Ray starts, and a crew whose work can call them."""
+async def open_staff(settings: ModelJobSettings, run: Run, *names: str, experts: bool = False) -> AsyncIterator[Staff]:
+    """The models of the named roles, checked before Ray starts, and a crew whose work can call them.
+
+    With `experts`, each expert of the settings' pool is a role too, called "expert NAME".
+    """
+    pool = None if settings.pool is None else read_pool(settings.pool)
+    listed = pool.by_name if pool else {}
     roles = {name: settings.role(name) for name in names}
+    roles |= {f"expert {name}": Role(model=name) for name in listed if experts}
+    pooled = {name: listed[role.model] for name, role in roles.items() if _is_listed(role, listed)}
     async with AsyncExitStack() as stack:
         book = stack.enter_context(open_book(settings, run))
         models: dict[str, Model] = {}
-        opener = _Opener(stack, settings, models, names)
-        embedded = {(role.model, role.revision) for role in roles.values() if _is_embedded(role)}
-        for name, role in sorted(roles.items(), key=lambda item: _is_embedded(item[1])):
-            model = opener.open(role, gpu_share=1 / max(len(embedded), 1))
-            models[name] = MeteredModel(name, role, model, await model.identify(), book)
+        opener = _Opener(stack, settings, models, tuple(roles))
+        embedded = {name: role for name, role in roles.items() if name not in pooled and _is_embedded(role)}
+        opened = {name: opener.open(roles[name]) for name in roles if name not in pooled | embedded}
+        identities = {name: await model.identify() for name, model in opened.items()}
+        pooled |= opener.as_experts(embedded, shares_cards=any(each.run != "served" for each in pooled.values()))
+        if pooled:
+            wanted = tuple({expert.name: expert for expert in pooled.values()}.values())
+            whole = pool.model_copy(update={"experts": wanted}) if pool else Pool(experts=wanted)
+            members = await stack.enter_async_context(open_pool(whole, settings.address, actors=settings.actors))
+            opened |= {name: members[expert.name] for name, expert in pooled.items()}
+            roles |= {name: expert.sampling_under(roles[name]) for name, expert in pooled.items()}
+        distinct = len({(role.model, role.revision) for role in embedded.values()})
+        for name, role in roles.items():
+            model = opened[name] if name in opened else opener.open(role, gpu_share=1 / distinct)
+            identity = identities[name] if name in identities else await model.identify()
+            models[name] = MeteredModel(name, role, model, identity, book)
         yield Staff(models, opener.crew(), book)
+
+
+def _is_listed(role: Role, experts: Mapping[str, Expert]) -> bool:
+    return isinstance(role.model, str) and role.model in experts
 
 
 def _is_embedded(role: Role) -> bool:
@@ -154,7 +181,18 @@ class _Opener:
             self._stack.push_async_callback(self._crew.close)
         return self._crew
 
-    def open(self, role: Role, gpu_share: float) -> Model:
+    def as_experts(self, embedded: Mapping[str, Role], shares_cards: bool) -> dict[str, Expert]:
+        """Embedded roles join the pool where vLLM can run them, or where they need room on the pool's cards."""
+        from jumar.adapters.embedded.weights import find_revision
+
+        for role in embedded.values():
+            find_revision(role.model, role.revision)  # a wrong name fails before Ray starts
+        if not (embedded and self._settings.actors):
+            return {}
+        self.crew()
+        return experts_for(embedded, shares_cards)
+
+    def open(self, role: Role, gpu_share: float = 1.0) -> Model:
         if not isinstance(role.model, str):
             return role.model
         deciding = {"model", "revision"} if _is_embedded(role) else {"model", "revision", "extra", *CONNECTION}
@@ -170,10 +208,9 @@ class _Opener:
         return model
 
     def _embed(self, role: Role, gpu_share: float) -> Model:
-        from jumar.adapters.embedded.weights import find_revision, require_extra
+        from jumar.adapters.embedded.weights import require_extra
 
         require_extra()
-        find_revision(role.model, role.revision)  # a wrong name fails before Ray starts
         if not self._settings.actors:
             from jumar.adapters.embedded.model import EmbeddedModel
 

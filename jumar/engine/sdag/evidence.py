@@ -1,0 +1,75 @@
+"""What a profile is made from: every expert's answers to the same questions. It is what `profile.json` holds."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, model_validator
+
+from jumar.engine.answers import plain
+from jumar.engine.model import Reply
+from jumar.engine.scorers import grade
+from jumar.engine.sdag.cascade import NO_ANSWER, Cascade, Queue, fit_cascade
+from jumar.engine.sdag.profiles import Floats, Profile
+from jumar.engine.task import Example
+
+
+class Record(BaseModel):
+    """One expert's results, in the order of the questions."""
+
+    fingerprint: str
+    """Of its model and settings."""
+    answers: list[str | None]
+    scores: list[float]
+    kinds: dict[str, int]
+    """How many were right, wrong, unparsable, truncated and failed."""
+
+
+class Evidence(BaseModel):
+    format: Literal[1] = 1
+    subjects: tuple[str, ...]
+    scorer: str
+    labels: tuple[str, ...]
+    stems: list[str]
+    """A hash of each question, so that no later test includes it."""
+    options: list[int]
+    weights: list[list[float]]
+    experts: dict[str, Record]
+
+    @model_validator(mode="after")
+    def _check_shapes(self) -> Self:
+        records = self.experts.values()
+        columns = [self.options, self.weights, *(each.answers for each in records), *(each.scores for each in records)]
+        if {*map(len, columns)} != {len(self.stems)} or {*map(len, self.weights)} != {len(self.subjects)}:
+            raise ValueError("its lists differ in length")
+        return self
+
+    def only(self, experts: Iterable[str]) -> "Evidence":
+        return self.model_copy(update={"experts": {name: self.experts[name] for name in experts}})
+
+    def profile(self) -> Profile:
+        has_answer = np.array([[answer is not None for answer in each.answers] for each in self.experts.values()])
+        return Profile.of(self.subjects, tuple(self.experts), np.array(self.weights), self._scores(), has_answer.T)
+
+    def cascade(self, budget: float) -> Cascade:
+        codes: dict[str | None, int] = {None: NO_ANSWER}
+        answers = [[codes.setdefault(answer, len(codes)) for answer in each.answers] for each in self.experts.values()]
+        queue = Queue.of(self.profile(), np.array(self.weights), np.array(self.options))
+        return fit_cascade(queue, np.array(answers).T, self._scores(), budget)
+
+    def _scores(self) -> Floats:
+        return np.array([each.scores for each in self.experts.values()]).T
+
+
+@dataclass(frozen=True)
+class AnswerReader:
+    """Reads a reply as its scorer would, without knowing the right answer."""
+
+    scorer: str
+    labels: Sequence[str] = ()
+    options: tuple[str, ...] = ()
+
+    def __call__(self, reply: Reply) -> str | None:
+        read = grade(self.scorer, Example("", "", "0", options=self.options), reply, self.labels)
+        return plain(read.answer) if read.kind in ("right", "wrong") else None
