@@ -11,7 +11,7 @@ from jumar.engine.bout import Step
 from jumar.engine.errors import InputError
 from jumar.engine.settings import Count, Settings
 
-FEWEST_DECISIONS = 10
+FEWEST_DECISIONS = 3
 FITTED = ("helpful", "gain", "harm", "shared")
 SIZES = (np.arange(32) + 0.5) / 32
 """The midpoints over which a proposal's uniform size is integrated."""
@@ -46,16 +46,22 @@ def win_and_loss(incumbent: Any, candidate: Any, shared: Any, xp: Any = np) -> t
     return incumbent - both, candidate - both
 
 
+def informative(steps: Sequence[Step]) -> list[Step]:
+    """One item, as an exact verifier uses, says nothing of noise."""
+    return [step for step in steps if step.split == "gate" and step.probes > 1]
+
+
 def calibrate(steps: Sequence[Step]) -> World:
     """The most probable world, given each decision's wins and losses. A likelihood is blind to when a gate stopped."""
     from scipy.optimize import minimize
     from scipy.special import expit, logit, logsumexp
 
-    proposals = [step for step in steps if step.split == "gate"]
-    probed = [step for step in proposals if step.probes and step.rule != "strict"]
+    probed = informative(steps)
+    gated = {step.ascent for step in probed}  # other arms of the run paid for proposals that no verifier saw
+    proposals = [step for step in steps if step.split == "gate" and step.ascent in gated]
     if len(probed) < FEWEST_DECISIONS:
         raise InputError(
-            f"Calibration needs {FEWEST_DECISIONS} decisions by a noisy verifier, and this run has {len(probed)}. "
+            f"Calibration needs {FEWEST_DECISIONS} decisions on several items each, and this run has {len(probed)}. "
             "Run it for longer, or describe the world with flags."
         )
     measured = [[step.probes, step.incumbent_risk, step.candidate_risk, step.disagreement] for step in probed]

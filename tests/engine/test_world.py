@@ -43,6 +43,14 @@ def test_calibration_recovers_the_world_that_made_the_decisions(rule):
     assert fitted.proposal_calls == 4
 
 
+def test_a_short_run_gives_a_rough_world_and_other_arms_do_not_inflate_its_cost():
+    gated = live_ascent(World(), AscentSettings(rule="fixed", budget=400), 0, held_out=9).steps
+    free = live_ascent(World(), AscentSettings(rule="always", budget=400), 1, held_out=9).steps
+    fitted = calibrate([step for step in gated if step.probes] + free)
+    assert fitted.proposal_calls == 10
+    assert 0.05 < fitted.helpful < 0.95
+
+
 def test_too_few_decisions_are_refused():
-    with pytest.raises(InputError, match="needs 10 decisions"):
-        calibrate(live_ascent(World(), AscentSettings(budget=200), 0, held_out=9).steps)
+    with pytest.raises(InputError, match="needs 3 decisions"):
+        calibrate(live_ascent(World(), AscentSettings(budget=50), 0, held_out=9).steps)
