@@ -5,26 +5,24 @@ import logging
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
-from pathlib import Path
 from typing import Any
 
 import click
 from pydantic_core import to_json
 
-from jumar.cli.flags import flags_of, gather, repeat_greedy_flags
 from jumar.experiments.catalog import load_job
-from jumar.experiments.job import new_folder
+from jumar.experiments.flags import SettingsCommand, flags_of
+from jumar.experiments.job import JobSettings, new_folder
 from jumar.experiments.progress import log
 from jumar.store.runs import REPORT, StoredRun
 
 
 def build_command(name: str) -> click.Command:
     function = load_job(name)
-    flags = list(flags_of(function.settings))
 
-    def call(config: Path | None, as_json: bool, **given: Any) -> int:
-        settings = gather(flags, given, config)
-        if "out" in function.settings.model_fields and not settings.get("out"):
+    def call(as_json: bool, **given: Any) -> int:
+        settings = command.gather(given)
+        if issubclass(function.settings, JobSettings) and not settings.get("out"):
             settings["out"] = new_folder(name)
         with _logging_to_stderr(), redirect_stdout(sys.stderr):  # stdout carries the result and nothing else
             summary = function(**settings)
@@ -39,22 +37,10 @@ def build_command(name: str) -> click.Command:
             click.echo(f"Report: {summary.out / REPORT}", err=True)
         return summary.exit_status
 
-    shared = [
-        click.Option(["--config"], type=Path, metavar="FILE", help="Read settings from a YAML file. Flags win."),
-        click.Option(["--json", "as_json"], is_flag=True, help="Print the summary as one JSON object."),
-    ]
-    arguments = [f"{flag.path[-1].upper()}: {flag.field.description}" for flag in flags if flag.is_positional]
-
-    class Command(click.Command):
-        def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-            return super().parse_args(ctx, repeat_greedy_flags(flags, args))
-
-    return Command(
-        name.split()[-1],
-        callback=call,
-        params=[*(flag.parameter() for flag in flags), *shared],
-        help="\n\n".join([inspect.getdoc(function) or "", *arguments]),
-    )
+    positional = [flag for flag in flags_of(function.settings) if flag.is_positional]
+    described = [inspect.getdoc(function) or "", *(f"{f.path[-1].upper()}: {f.field.description}" for f in positional)]
+    command = SettingsCommand(name.split()[-1], function.settings, callback=call, help="\n\n".join(described))
+    return command
 
 
 def _print_overview(job: str, summary: dict[str, Any]) -> None:

@@ -9,6 +9,7 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 from urllib.parse import urlsplit
@@ -16,6 +17,8 @@ from urllib.parse import urlsplit
 from jumar.engine.errors import InputError, JumarError
 
 LOCAL = "local"
+PACKAGE = Path(__file__).parent.parent
+"""Sent to a cluster with each job, so that every node runs the driver's version."""
 SECONDS_TO_CONNECT = 5
 OBJECT_STORE_BYTES = 256 << 20  # results stream to the driver, so Ray's default of a third of the memory is waste
 
@@ -94,7 +97,9 @@ def _join(address: str, options: dict[str, Any]) -> None:
     import ray
 
     if address != "auto":
-        _require_listener(address)
+        require_listener(address, ("", "ray"), "a Ray head's HOST:PORT, `auto` or `local`")
+    if "RAY_JOB_CONFIG_JSON_ENV_VAR" not in os.environ:  # a submitted job has brought its code already
+        options = options | {"runtime_env": {"py_modules": [str(PACKAGE)]}}
     try:
         ray.init(address, **options)
     except ray.exceptions.AuthenticationError:
@@ -103,14 +108,15 @@ def _join(address: str, options: dict[str, Any]) -> None:
         raise JumarError(f"Cannot join the Ray cluster at {address}: {error}") from None
 
 
-def _require_listener(address: str) -> None:
+def require_listener(address: str, schemes: tuple[str, ...], expected: str) -> None:
     """Ray itself would retry a wrong address for minutes."""
     try:
         place = urlsplit(address if "://" in address else f"//{address}")
-        if place.scheme not in ("", "ray") or not place.hostname or not place.port:
+        port = place.port or {"http": 80, "https": 443}.get(place.scheme)
+        if place.scheme not in schemes or not place.hostname or not port:
             raise ValueError
-        socket.create_connection((place.hostname, place.port), SECONDS_TO_CONNECT).close()
+        socket.create_connection((place.hostname, port), SECONDS_TO_CONNECT).close()
     except ValueError:
-        raise InputError(f"--address takes a Ray head's HOST:PORT, `auto` or `local`, not {address!r}.") from None
+        raise InputError(f"--address takes {expected}, not {address!r}.") from None
     except OSError as error:
         raise InputError(f"No Ray cluster answers at {address}: {error.strerror or error}.") from None

@@ -30,6 +30,10 @@ COMMANDS = {
     "swe solve": "Repair issues with gated workers.",
     "swe validate": "Find broken environments with gold and empty patches.",
     "swe prepare": "Build or pull environments ahead of a run.",
+    "submit": "Run any of these on a Ray cluster, and bring the run folder back.",
+    "fetch": "Bring a submitted job's run folder back.",
+    "stop": "Stop a submitted job.",
+    "cluster init": "Write templates for starting a cluster.",
     "report": "Redraw the report of a finished run.",
     "resume": "Continue a run that was stopped.",
 }

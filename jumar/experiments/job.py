@@ -15,9 +15,11 @@ from pydantic_core import to_json
 from jumar.engine.errors import InputError
 from jumar.engine.settings import Settings, Whole, checked
 from jumar.store.files import fingerprint
+from jumar.store.mirror import MirrorUri, open_mirrored
 from jumar.store.runs import SUMMARY, Run, StoredRun, open_run
 
 IN_MEMORY = "<in memory>"
+RUNS_FOLDER = Path("jumar-runs")
 
 
 def _locate(data: Any) -> Any:
@@ -37,7 +39,7 @@ Data = Annotated[Any, AfterValidator(_locate), PlainSerializer(_describe)]
 class JobSettings(Settings):
     """A field with `kw_only=False` is positional, in Python and on the command line."""
 
-    free_to_change: ClassVar[frozenset[str]] = frozenset({"out", "address"})
+    free_to_change: ClassVar[frozenset[str]] = frozenset({"out", "address", "mirror"})
     """Settings that do not decide the result, so a run may continue under other values."""
 
     seed: Whole = Field(default=0, lt=2**63)
@@ -46,6 +48,8 @@ class JobSettings(Settings):
     """The run folder. The same command with the same folder continues a stopped run."""
     address: str | None = None
     """A Ray cluster's address, or `local` to force the embedded one."""
+    mirror: MirrorUri | None = None
+    """Keep a copy of the run folder at this URI, such as s3://bucket/run. A copy already there is continued."""
 
 
 class Summary(BaseModel):
@@ -97,7 +101,7 @@ def _signature(model: type[Settings]) -> inspect.Signature:
 def new_folder(command: str) -> Path:
     """Where a run goes when the user names no folder."""
     stamp = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
-    return Path("jumar-runs", f"{command.replace(' ', '-')}-{stamp}").absolute()
+    return RUNS_FOLDER.absolute() / f"{command.replace(' ', '-')}-{stamp}"
 
 
 @contextmanager
@@ -107,12 +111,15 @@ def running(command: str, settings: JobSettings, **contents: Any) -> Iterator[Ru
     `contents` are what the job read from files or memory. One named after a setting stands in for that setting, so a
     file may move but not change.
     """
-    if settings.out is None:
+    if settings.out is None and settings.mirror is None:
         yield Run()
         return
+    folder = settings.out or new_folder(command)
     config = settings.model_dump(mode="json")
     deciding = {name: value for name, value in config.items() if name not in settings.free_to_change} | contents
-    with open_run(settings.out, command, config, {name: fingerprint(v) for name, v in deciding.items()}) as run:
+    identity = (command, config, {name: fingerprint(value) for name, value in deciding.items()})
+    opened = open_mirrored(settings.mirror, folder, *identity) if settings.mirror else open_run(folder, *identity)
+    with opened as run:
         yield run
 
 

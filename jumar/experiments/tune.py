@@ -9,7 +9,7 @@ from jumar.engine.bout import Step
 from jumar.engine.errors import InputError
 from jumar.engine.interval import Interval
 from jumar.engine.settings import Count, checked
-from jumar.engine.world import World, calibrate
+from jumar.engine.world import World, calibrate, informative
 from jumar.experiments.job import FilePath, JobSettings, Summary, finish, job, running
 from jumar.experiments.processes import Parameters, SimulationSettings
 from jumar.experiments.progress import log, progress
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 CONFIG = "gate.yaml"
 FINALISTS = 6
+ROUGH_BELOW = 30
 BUDGET_SHARES = (1 / 8, 1 / 4, 1 / 2, 1, 2)
 Tunable = Literal["climb", "betting", "hoeffding", "hoeffding-adaptive", "fixed"]
 RIVALS = ("climb", "betting", "hoeffding-adaptive")
@@ -105,7 +106,9 @@ def _world(settings: TuneSettings) -> World:
             latest = {(step.ascent, step.split, step.number): step for step in map(Step.model_validate, records)}
         except ValidationError:
             raise InputError(f"The journal in {settings.calibrate} holds a damaged decision.") from None
-        fitted = dict(calibrate(list(latest.values())))
+        steps = list(latest.values())
+        fitted, count = dict(calibrate(steps)), len(informative(steps))
+        log.info("Fitted to %d decisions.%s", count, " With so few, the fit is rough." * (count < ROUGH_BELOW))
     world = checked(World, fitted | settings.params, "parameter")
     log.info("Simulating a world with %s.", world)
     return world

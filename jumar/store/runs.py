@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from filelock import FileLock, Timeout
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import to_json
 
 from jumar.engine.errors import InputError
@@ -30,8 +30,8 @@ class Manifest(BaseModel):
     config: dict[str, Any]
     fingerprints: dict[str, str]
     """Hashes of all that decides the result. A folder continues only under equal ones."""
-    versions: dict[str, str]
-    started: str
+    versions: dict[str, str] = Field(default_factory=lambda: _versions())
+    started: str = Field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
     status: Status = "running"
 
 
@@ -108,12 +108,11 @@ class FolderRun(Run):
 @contextmanager
 def open_run(path: Path, job: str, config: dict[str, Any], fingerprints: dict[str, str]) -> Iterator[FolderRun]:
     """Start a run in `path`, or continue the same one. Anything else that the folder holds is refused."""
-    started = datetime.now(UTC).isoformat(timespec="seconds")
-    manifest = Manifest(job=job, config=config, fingerprints=fingerprints, versions=_versions(), started=started)
-    _find_same_run(path, manifest)  # before the lock file would litter a folder that is not ours
-    with _locked(path):
-        earlier = _find_same_run(path, manifest)
-        manifest.started = earlier.started if earlier else started
+    manifest = Manifest(job=job, config=config, fingerprints=fingerprints)
+    find_same_run(path, manifest)  # before the lock file would litter a folder that is not ours
+    with locked(path):
+        earlier = find_same_run(path, manifest)
+        manifest.started = earlier.started if earlier else manifest.started
         _save(path, manifest, "running")
         run = FolderRun(path)
         try:
@@ -135,7 +134,7 @@ def open_run(path: Path, job: str, config: dict[str, Any], fingerprints: dict[st
 
 
 @contextmanager
-def _locked(path: Path) -> Iterator[None]:
+def locked(path: Path) -> Iterator[None]:
     lock = FileLock(path / LOCK, timeout=0)
     try:
         path.mkdir(parents=True, exist_ok=True)
@@ -150,19 +149,22 @@ def _locked(path: Path) -> Iterator[None]:
         lock.release()
 
 
-def _find_same_run(path: Path, wanted: Manifest) -> Manifest | None:
+def find_same_run(path: Path, wanted: Manifest) -> Manifest | None:
     if path.is_file():
         raise InputError(f"{path} is a file. --out takes a folder.")
     if not (path / MANIFEST).exists():
         if path.exists() and any(not entry.name.startswith(".") for entry in path.iterdir()):
             raise InputError(f"{path} holds other files. Choose a new or empty folder for --out.")
         return None
-    found = StoredRun(path).manifest
+    return require_same_job(StoredRun(path).manifest, wanted, str(path))
+
+
+def require_same_job(found: Manifest, wanted: Manifest, path: str) -> Manifest:
     if found.job != wanted.job:
-        raise InputError(f"{path} holds another job (jumar {found.job}). Choose another --out.")
+        raise InputError(f"{path} holds another job (jumar {found.job}). Choose another folder.")
     # A fingerprint that only one side has belongs to a setting that came or went between releases.
     if changed := [name for name, value in wanted.fingerprints.items() if found.fingerprints.get(name, value) != value]:
-        raise InputError(f"{path} holds another job: it differs in {', '.join(changed)}. Choose another --out.")
+        raise InputError(f"{path} holds another job: it differs in {', '.join(changed)}. Choose another folder.")
     return found
 
 

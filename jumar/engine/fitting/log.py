@@ -51,6 +51,7 @@ class Transitions:
     """The row that each starts from."""
     before: Any
     after: Any
+    run: Any
     age: Any
     accepted: Any
     rose: Any
@@ -72,7 +73,8 @@ def transitions(log: RiskLog) -> Transitions:
     rows = np.flatnonzero(consecutive)
     before, after = log.risk[rows], log.risk[rows + 1]
     changed = np.abs(after - before) > 1e-12 * before
-    found = Transitions(rows, before, after, log.age[rows], changed, changed & (after > before), _resolution(log.risk))
+    rose = changed & (after > before)
+    found = Transitions(rows, before, after, log.run[rows], log.age[rows], changed, rose, _resolution(log.risk))
     if gaps := int(same_run.sum() - len(rows)):
         found = replace(found, notes=(f"{gaps:,} steps over missing rounds were left out.",))
     return found if log.accepted is None else _with_gate_column(log, found)
@@ -102,4 +104,5 @@ def _with_gate_column(log: RiskLog, found: Transitions) -> Transitions:
     old, new = stretch[rows], stretch[rows + 1]
     rose = means[new] - means[old] > 4 * noise * np.sqrt(1 / lengths[old] + 1 / lengths[new])
     notes = (*notes, f"The risk has measurement noise of about {noise:.2g}, so it was averaged between acceptances.")
-    return Transitions(rows, means[old], means[new], found.age, accepted, rose, max(found.resolution, noise), notes)
+    resolution = max(found.resolution, noise)
+    return Transitions(rows, means[old], means[new], found.run, found.age, accepted, rose, resolution, notes)

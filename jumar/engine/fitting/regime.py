@@ -110,16 +110,23 @@ def _evidence_of_floor(steps: Transitions, floor: Interval) -> str | None:
 
 
 def _is_still_falling(steps: Transitions, floor: Interval) -> bool:
-    under = steps.before < floor.estimate
-    change = regress((steps.after - steps.before)[under])
-    trend = regress(steps.after, steps.before, np.log1p(steps.age))
-    falls_under_floor = change is not None and change.interval([1]).high < 0
-    falls_with_time = trend is not None and trend.interval([0, 0, 1], level=SURE).high < 0
-    late = steps.age > np.median(steps.age)
-    lately = regress(steps.after[late], steps.age[late] / steps.age.max())
-    return falls_under_floor or (
-        falls_with_time and lately is not None and lately.interval([0, 1], level=SURE).high < 0
-    )
+    """Whether the risk goes on down through the supposed floor, as slow decay under measurement noise does."""
+    change = regress((steps.after - steps.before)[steps.before < floor.estimate])
+    if change and change.interval([1]).high < 0:
+        return True
+    third, fourth = np.quantile(steps.age, (0.5, 0.75))
+    earlier, last = (steps.age > third) & (steps.age <= fourth), steps.age > fourth
+    if not last.any() or steps.after[last].mean() > floor.estimate:
+        return False
+    with np.errstate(invalid="ignore"):
+        before, after = (
+            np.bincount(steps.run, steps.after * own) / np.bincount(steps.run, own) for own in (earlier, last)
+        )
+    falls = (before - after)[~np.isnan(before - after)]
+    if by_run := regress(falls):  # runs are independent, where rounds are not
+        return by_run.interval([1], level=0.995).low > 0
+    by_round = regress(steps.after[earlier | last], last[earlier | last])
+    return by_round is not None and by_round.interval([0, 1], level=SURE).high < 0
 
 
 def _read_beta(beta: Interval) -> tuple[Regime, str]:

@@ -94,30 +94,47 @@ def flags_of(settings: type[BaseModel], prefix: tuple[str, ...] = ()) -> Iterato
             yield Flag((*prefix, name), field)
 
 
-def repeat_greedy_flags(flags: list[Flag], words: list[str]) -> list[str]:
-    """`--ids a b` as `--ids a --ids b`."""
-    greedy = {spelling for flag in flags if flag.extra.get("greedy") for spelling in flag.spellings}
-    repeated: list[str] = []
-    for word in words:
-        if len(repeated) > 1 and repeated[-2] in greedy and not word.startswith("-"):
-            repeated.append(repeated[-2])
-        repeated.append(word)
-    return repeated
+class SettingsCommand(click.Command):
+    """A command whose flags are a settings class, with `--config` and `--json`."""
 
+    def __init__(self, name: str, settings: type[BaseModel], **options: Any) -> None:
+        self.flags = list(flags_of(settings))
+        shared = [
+            click.Option(["--config"], type=Path, metavar="FILE", help="Read settings from a YAML file. Flags win."),
+            click.Option(["--json", "as_json"], is_flag=True, help="Print the summary as one JSON object."),
+        ]
+        super().__init__(name, params=[*(flag.parameter() for flag in self.flags), *shared], **options)
 
-def gather(flags: list[Flag], given: dict[str, Any], config: Path | None) -> dict[str, Any]:
-    """The config file's settings, with the flags laid over them."""
-    settings = _read_config(config, flags) if config else {}
-    for flag in flags:
-        if given[flag.key] in (None, ()):
-            continue
-        *parents, name = flag.path
-        target = settings
-        for parent in parents:
-            target = target.setdefault(parent, {})
-        value, earlier = flag.value(given[flag.key]), target.get(name)
-        target[name] = earlier | value if isinstance(earlier, dict) and isinstance(value, dict) else value
-    return settings
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """A greedy `--ids a b` is `--ids a --ids b`."""
+        greedy = {spelling for flag in self.flags if flag.extra.get("greedy") for spelling in flag.spellings}
+        repeated: list[str] = []
+        for word in args:
+            if len(repeated) > 1 and repeated[-2] in greedy and not word.startswith("-"):
+                repeated.append(repeated[-2])
+            repeated.append(word)
+        return super().parse_args(ctx, repeated)
+
+    def read(self, words: list[str]) -> dict[str, Any]:
+        """The settings that these words give."""
+        try:
+            return self.gather(self.make_context(self.name, list(words), help_option_names=[]).params)
+        except click.UsageError as error:
+            raise InputError(error.format_message()) from None
+
+    def gather(self, given: dict[str, Any]) -> dict[str, Any]:
+        """The config file's settings, with the flags laid over them."""
+        settings = _read_config(given["config"], self.flags) if given["config"] else {}
+        for flag in self.flags:
+            if given[flag.key] in (None, ()):
+                continue
+            *parents, name = flag.path
+            target = settings
+            for parent in parents:
+                target = target.setdefault(parent, {})
+            value, earlier = flag.value(given[flag.key]), target.get(name)
+            target[name] = earlier | value if isinstance(earlier, dict) and isinstance(value, dict) else value
+        return settings
 
 
 def _read_config(path: Path, flags: list[Flag]) -> dict[str, Any]:
