@@ -29,7 +29,7 @@ USUAL_KEY_VARIABLE = "OPENAI_API_KEY"
 class ModelJobSettings(JobSettings):
     """A job declares each of its roles as a field of type `Role`."""
 
-    free_to_change: ClassVar[frozenset[str]] = JobSettings.free_to_change | CONNECTION | {"cache", "actors"}
+    free_to_change: ClassVar[frozenset[str]] = JobSettings.free_to_change | CONNECTION | {"cache", "actors", "dry_run"}
 
     model: ModelChoice = None
     """A Hugging Face id or a folder, run by Jumar; with a base URL, a model on that server."""
@@ -51,6 +51,8 @@ class ModelJobSettings(JobSettings):
     """Share replies with other runs."""
     actors: bool = True
     """Run the roles as Ray actors. Without, all runs in this process, where a debugger can reach it."""
+    dry_run: bool = False
+    """Estimate the calls and tokens, and stop. No model is called and no folder is made."""
 
     @model_validator(mode="before")
     @classmethod
@@ -122,6 +124,8 @@ async def open_staff(settings: ModelJobSettings, run: Run, *names: str, experts:
 
     With `experts`, each expert of the settings' pool is a role too, called "expert NAME".
     """
+    if settings.dry_run:
+        raise InputError("This job cannot estimate its calls. Bound them with --max-calls or --max-tokens.")
     pool = None if settings.pool is None else read_pool(settings.pool)
     listed = pool.by_name if pool else {}
     roles = {name: settings.role(name) for name in names}
