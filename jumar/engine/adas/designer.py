@@ -13,7 +13,7 @@ from jumar.engine.adas.seeds import chain_of_thought
 from jumar.engine.attempts import clipped
 from jumar.engine.concurrent import gather
 from jumar.engine.crew import Crew
-from jumar.engine.task import Splits, Task
+from jumar.engine.task import Splits, Task, position
 
 Rehearse = Callable[[str, Question, str], Awaitable[Response]]
 """Runs code on a question with a scripted model that puts this text in every free field."""
@@ -38,11 +38,11 @@ class Designer:
             return await self._new_instruction(number)
         last = self.lineage.entries[-1]
         previous = last.code if self.plan.strategy == "paper" and last.generation else ""
-        prompt = await self._prompt(parent)
+        prompt = await self._prompt(number, parent)
         return await self.crew.run(META, meta.design, prompt, previous, self.plan.reflections, self._sample(number))
 
     async def repair(self, number: int, entry: Entry, fault: str) -> Agent:
-        prompt = await self._prompt(None) if self.plan.strategy == "paper" else self._briefing()
+        prompt = await self._prompt(number, None) if self.plan.strategy == "paper" else self._briefing()
         return await self.crew.run(META, meta.repair, prompt, entry, fault, self._sample(number))
 
     async def fault_before_race(self, agent: Agent) -> str | None:
@@ -76,7 +76,7 @@ class Designer:
         sample = Question.of(self.task, self.splits.train[0]).shown["text"] if self.splits.train else "None is shown."
         return prompts.briefing(self.setup, is_grid_task(self.task), sample)
 
-    async def _prompt(self, parent: Entry | None) -> str:
+    async def _prompt(self, number: int, parent: Entry | None) -> str:
         lineage = self.lineage
         if parent is None:
             repaired = {entry.parent for entry in lineage.entries if entry.repairs}
@@ -85,6 +85,7 @@ class Designer:
             return f"{self._briefing()}\n\n{prompts.whole_archive(archive)}"
         results = await self.results.over(parent, self.splits.train, "train")
         failures = [pair for pair in zip(self.splits.train, results, strict=True) if pair[1].score < 1]
+        failures.sort(key=lambda pair: position(number, pair[0].id))  # so that siblings learn from different ones
         leaders = [
             f"- {entry.name}: {got.score:.0%} right, at {got.calls:.1f} calls a question. {clipped(entry.thought, 200)}"
             for entry in lineage.ranked()[:LEADERS]
