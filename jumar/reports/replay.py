@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from html import escape
+from math import inf
 from typing import Any
 
 from jumar.engine.overcooked.layout import COOKING_TICKS, COUNTER, DISH, ONION, RECIPE, SOUP, TILE_NAMES, Layout
@@ -123,9 +124,13 @@ def _workboard(film: _Film) -> str:
         return film.showing([f'<text x="14" y="{y}" {style}>{escape(text)}</text>' for text in texts])
 
     scores = film.column("score")
+    lefts = [
+        f"Next soup in {left:.0f} at best" if left < inf else "No more soups" for left in film.column("to_delivery")
+    ]
     parts = [
         f'<rect width="{BOARD}" height="{LEAST_HEIGHT - 6}" rx="6" fill="#f5f6f8"/>',
         line(26, [f"Workboard. Score: {score}" for score in scores], 'font-weight="600"'),
+        line(198, lefts, 'font-size="12" fill="#566173"'),
     ]
     for cook, y in enumerate((58, 130)):
         names = [f"Cook {cook + 1}" + (f", {role}" if role else "") for role in film.column("roles", cook)]
@@ -135,6 +140,6 @@ def _workboard(film: _Film) -> str:
             line(y + 42, [f"plans to {macro}" if macro else "" for macro in film.column("macros", cook)]),
         ]
     elapsed = [round((BOARD - 28) * tick / (len(scores) - 1)) for tick in range(len(scores))]
-    clock = f'<rect x="14" y="196" height="8" rx="4" width="{BOARD - 28}" fill="#d8dde5"/>'
-    hand = f'<rect x="14" y="196" height="8" rx="4" width="0" fill="#566173">{film.jumping("width", elapsed)}</rect>'
+    clock = f'<rect x="14" y="206" height="8" rx="4" width="{BOARD - 28}" fill="#d8dde5"/>'
+    hand = f'<rect x="14" y="206" height="8" rx="4" width="0" fill="#566173">{film.jumping("width", elapsed)}</rect>'
     return "".join([*parts, clock, hand])

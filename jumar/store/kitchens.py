@@ -21,8 +21,10 @@ MAX_BYTES = 1 << 20
 Arrays = Mapping[str, Any]
 
 
-def locate_layout(name: str | Path) -> str:
+def locate_layout(name: Any) -> Any:
     """A file's path made whole, so that a run resumes from any folder."""
+    if not isinstance(name, str | Path):
+        return name
     is_file = name not in GRIDS and "\n" not in str(name) and os.path.isfile(name)  # noqa: PTH113
     return str(Path(name).absolute() if is_file else name)
 

@@ -23,13 +23,15 @@ RULES = """\
 Two cooks serve as many soups as they can. A soup needs {recipe} onions in one pot, cooks for {ticks} ticks, is taken \
 out with a dish and is served at a hatch. A cook holds one thing and cannot put it down. To use a pot is to add the \
 onion in hand or to fill the dish in hand, after waiting there if need be. A gatherer brings onions, a deliverer \
-brings dishes, and a flexible cook does either. The kitchen (O onions, D dishes, P pots in reading order, S hatch, X wall, \
-1 and 2 the cooks):
+brings dishes, and a flexible cook does either. The kitchen (O onions, D dishes, P pots in reading order, S hatch, \
+X wall, 1 and 2 the cooks):
 {grid}
 
 The team's notes:
 {notes}"""
-CHOOSE = "You are cook {cook}, {role}. Now {situation}. Reply with exactly one of: {menu}."
+CHOOSE = """\
+You are cook {cook}, {role}. Now {situation}. Your choice stands whenever this comes up again. Reply with exactly one \
+of: {menu}."""
 ASSIGN = "You are the head chef. Reply with cook 1's role, a comma, and cook 2's role. The roles: {roles}."
 SEEN = "Cook 1 was {roles[0]} and cook 2 {roles[1]}. Soups served: {soups}. The choices that lost most time:\n{delays}"
 REPLAN = "You are the head chef. {seen}\n\nWrite one sentence to guide your next choice of roles."

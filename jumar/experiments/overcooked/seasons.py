@@ -44,13 +44,13 @@ class Terms:
 
     layout: Layout
     horizon: int
-    rounds: int
     proposals: int
-    gate_episodes: int
-    test_episodes: int
     error: float | None
     first_seed: int
-    audited_seeds: int
+    rounds: int
+    gate_episodes: int
+    test_episodes: int
+    audit: int
 
 
 class Replay(BaseModel):
@@ -129,7 +129,7 @@ class _Learner:
         self._oracle[loop.memories.key] = risk = float(test.risks.mean())
         episodes = loop.ascent.calls * (1 if self._arm in NOISY_GATES else terms.gate_episodes)
         season = _scored(test.trace.served, risk=risk, gate_episodes=episodes)
-        if self._seed - terms.first_seed < terms.audited_seeds:
+        if self._seed - terms.first_seed < terms.audit:
             await self._audit(season, loop.proposals)
         if self._seed == terms.first_seed:
             season.memory = render(loop.memories.strategy + loop.memories.execution)

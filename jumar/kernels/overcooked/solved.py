@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
+import jax
 import numpy as np
 from jax import Array, lax
 
 from jumar.engine.errors import InputError
-from jumar.engine.overcooked.layout import Layout
+from jumar.engine.overcooked.layout import POINTS, Layout
 from jumar.kernels.compiling import run_compiled
 from jumar.kernels.overcooked.ceiling import find_ceiling
 from jumar.kernels.overcooked.episodes import Habits, Stage, Trace, play, set_stage
@@ -79,6 +80,10 @@ class Solved:
         poses = Poses(*(self.arrays[name] for name in Poses._fields))
         return Verifier(poses, self.arrays["to_delivery"], self.arrays["pace"])
 
+    @property
+    def optimum(self) -> int:
+        return POINTS * int((self.verifier.pace <= self.horizon).sum())
+
     @cached_property
     def stage(self) -> Stage:
         return set_stage(self.layout, self.verifier.poses, self.arrays["routes"])
@@ -95,9 +100,7 @@ class Solved:
     def replay(self, actions: Integers) -> tuple[Kitchen, Integers]:
         """The state after each of one episode's joint actions, and the soups that it served."""
         kitchens, served = run_compiled(rollout, self.cache, split_actions(actions[:, None]), layout=self.layout)
-        return Kitchen(*(tuple(np.asarray(array)[:, 0] for array in part) for part in kitchens)), np.asarray(served)[
-            :, 0
-        ]
+        return jax.tree.map(lambda array: np.asarray(array)[:, 0], (kitchens, served))
 
     def _trial(self, habits: Habits, orders: Integers, keys: Integers) -> tuple[Trace, Integers]:
         trace = play(self.layout, self.stage, habits, orders, keys, self.horizon, self.cache)
