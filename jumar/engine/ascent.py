@@ -13,7 +13,7 @@ import hashlib
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import accumulate, islice
+from itertools import islice
 from typing import Any, Generic
 
 from pydantic_core import to_json
@@ -23,10 +23,10 @@ from jumar.engine.errors import InputError
 from jumar.engine.gate_settings import AscentSettings
 from jumar.engine.ledger import C, Journal, Ledger, Probe
 from jumar.engine.probes import Outcome, outcome_of
-from jumar.engine.reach import Reach, reach
+from jumar.engine.reach import Reach
 from jumar.engine.release import Release, release
-from jumar.engine.rules import RULES, Betting
-from jumar.engine.trial import Trial
+from jumar.engine.rules import RULES
+from jumar.engine.trial import Certificate, Trial
 
 
 def content_key(candidate: Any) -> str:
@@ -75,7 +75,6 @@ class Ascent(Generic[C]):
             raise InputError("The gate split is empty.")
         if settings.rule == "climb" and not self._held_out:
             raise InputError("The rule 'climb' needs held-out items to certify on. Give some, or choose 'betting'.")
-        self._largest_unit = max(map(len, self._units or [(0,)]))
         self._ledger = Ledger(name, journal)
         self._recorded = {(step["split"], step["number"]): step for step in self._ledger.records("decision")}
         self._incumbent = self._named(start)
@@ -102,8 +101,9 @@ class Ascent(Generic[C]):
 
     def reach(self) -> Reach:
         """The smallest gain that can be certified, for saying before anything is spent."""
-        rule = Betting(len(self._affordable(self._reserve)), self.settings.delta) if self._held_out else None
-        return reach(rule or self.settings.build(self._cap()), self.settings.min_gain, 1 + self.settings.cost_penalty)
+        if not self._held_out:
+            return Trial(self.settings, self.settings.build(self._cap())).reach()
+        return Certificate(self.settings, [*map(len, self._affordable(self._reserve))]).reach()
 
     def propose(self, change: Any, *, veto: str | None = None, calls: int = 0) -> int:
         """Queue a change, and return its index in `steps`. A `veto` rejects it unprobed; making it cost `calls`."""
@@ -165,10 +165,7 @@ class Ascent(Generic[C]):
             raise InputError("An ascent is finished once, after its last proposal is decided.")
         self._stopped, self._limit = True, self.settings.budget or float("inf")
         units = self._affordable(self._limit - self.calls)
-        rule, largest = Betting(max(len(units), 1), self.settings.delta), max(map(len, units), default=1)
-        trial = Trial(self.settings, rule, "betting", batch=rule.cap, largest_unit=largest)
-        if not units:
-            trial.halt("budget")
+        trial = Certificate(self.settings, [*map(len, units)])
         base = self._named(self.start if baseline is None else baseline)
         self._certificate = Bout(len(self.steps), base, self._incumbent, trial, units, "test")
 
@@ -188,7 +185,13 @@ class Ascent(Generic[C]):
         return self.settings.cap(None if self._units is None else len(self._units))
 
     def _affordable(self, calls: float) -> Units:
-        return self._held_out[: sum(2 * total <= calls for total in accumulate(map(len, self._held_out)))]
+        """A group that does not fit is passed over, so that one large group cannot empty the certificate."""
+        units = []
+        for unit in self._held_out:
+            if 2 * len(unit) <= calls:
+                units.append(unit)
+                calls -= 2 * len(unit)
+        return units
 
     def _bouts(self) -> list[Bout[C]]:
         return [bout for bout in (*(proposal.bout for proposal in self._queue), self._certificate) if bout]
@@ -199,7 +202,7 @@ class Ascent(Generic[C]):
             return proposal.bout
         settings, number, cap = self.settings, proposal.number, self._cap()
         candidate = self._named(self._join(self.incumbent, proposal.change))
-        trial = Trial(settings, settings.build(cap, number), largest_unit=self._largest_unit)
+        trial = Trial(settings, settings.build(cap, number))
         if proposal.veto is not None:
             trial.halt("vetoed", proposal.veto)
         elif candidate[1] == self._incumbent[1]:

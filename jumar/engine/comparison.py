@@ -7,8 +7,7 @@ from pydantic import BaseModel
 
 from jumar.engine.interval import Interval
 from jumar.engine.reach import reach
-from jumar.engine.rules import Betting
-from jumar.engine.scores import Floats, Groups, betting_interval, score_interval, totals_by_group
+from jumar.engine.scores import Floats, Groups, betting_interval, score_interval, totals_by_group, weighed
 
 
 class Comparison(BaseModel):
@@ -24,7 +23,7 @@ class Comparison(BaseModel):
     wins: int
     losses: int
     smallest_gain: float | None
-    """The least that these items could have proved, had none of them got worse."""
+    """The least that these items could have proved, had some gone from worst to best and the rest not changed."""
 
 
 def compare_scores(
@@ -40,15 +39,14 @@ def compare_scores(
     low, span = bounds[0], bounds[1] - bounds[0]
     gains = old - new if lower_is_better else new - old
     totals, sizes = totals_by_group(gains, groups)
-    weights = sizes / sizes.max()
-    rule = Betting(max(round(weights.sum()), 1), delta)
+    weights, rule = weighed(sizes, delta)
     gain = betting_interval(np.clip(totals / sizes, -span, span), weights, rule, span)
 
     def mean(scores: Floats) -> Interval:
         scaled = score_interval((scores - low) / span, groups)
         return Interval(**{name: low + span * value for name, value in scaled})
 
-    smallest = reach(rule, min_gain / span).at_best
+    smallest = reach(rule, min_gain / span, weights=weights).at_best
     return Comparison(
         verdict="better" if gain.low > min_gain else "worse" if gain.high < 0 else "undecided",
         gain=gain,

@@ -15,8 +15,7 @@ import numpy as np
 from jumar.engine.errors import InputError
 from jumar.engine.gate_settings import GateSettings
 from jumar.engine.probes import OUTAGES, BudgetSpent, Crash, Outcome, outcome_of, retrying, retrying_async
-from jumar.engine.reach import Reach, reach
-from jumar.engine.rules import Rule
+from jumar.engine.reach import Reach
 from jumar.engine.settings import checked
 from jumar.engine.trial import Decision, Pair, Trial
 
@@ -41,7 +40,7 @@ class Gate:
 
     def reach(self, items: int | None = None) -> Reach:
         """The smallest gain that a first decision could certify."""
-        return self._reach(self.settings.build(self._cap(items)))
+        return Trial(self.settings, self.settings.build(self._cap(items))).reach()
 
     def decide(
         self, probe: Callable[[int], Risks], items: int | None = None, *, executor: Executor | None = None
@@ -72,14 +71,11 @@ class Gate:
             raise InputError(f"`items` is the number of items, 1 or more, not {items!r:.60}.")
         return self.settings.cap(items)
 
-    def _reach(self, rule: Rule) -> Reach:
-        return reach(rule, self.settings.min_gain, 1 + self.settings.cost_penalty)
-
     def _begin(self, items: int | None) -> tuple[Trial, Sequence[int]]:
         cap, number = self._cap(items), next(self._numbers)
         trial = Trial(self.settings, self.settings.build(cap, number), batch=self.settings.batch)
         if number == 0 and trial.rule.guarantees:
-            if (smallest := self._reach(trial.rule)).at_best is None:
+            if (smallest := trial.reach()).at_best is None:
                 log.warning("%s", smallest)
             else:
                 log.info("%s", smallest)

@@ -28,7 +28,7 @@ class RuleSettings(Settings):
     batch: Count = 8
     """Items probed at once, between looks at the evidence."""
     give_up: float | None = Field(default=None, ge=0, lt=1)
-    """The greatest chance of dropping early a candidate good enough to prove. 0 never gives up."""
+    """How readily a poor candidate is dropped: the greatest chance of so losing a clear gain. 0 never gives up."""
     min_gain: float = Field(default=0.0, ge=0, lt=1)
     """The fall in mean risk that a candidate must exceed."""
 

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import BaseModel
 
 from jumar.engine.rules import Betting, Evidence, Rule, edge
@@ -15,6 +16,7 @@ class Reach(BaseModel):
     """Observed gains in a 0/1 risk. None where even the largest would not do."""
 
     items: int
+    """A group counts as one."""
     at_best: float | None
     """If the candidate loses on no item."""
     usually: float | None
@@ -26,18 +28,22 @@ class Reach(BaseModel):
         usually = "none" if self.usually is None else f"{self.usually:.3g}"
         return (
             f"The smallest gain that {self.items:,} items can certify is {self.at_best:.3g} if the candidate loses on "
-            f"no item, and {usually} if it loses on a tenth of them."
+            f"no item, and {usually} if it loses on a tenth of them (for right-or-wrong scores)."
         )
 
 
-def reach(rule: Rule, min_gain: float = 0.0, span: float = 1.0) -> Reach:
-    items = int(rule.cap)
-    edges = edge(np.array([1.0, 0.0, -1.0]), min_gain, span)
+def reach(rule: Rule, min_gain: float = 0.0, span: float = 1.0, weights: ArrayLike | None = None) -> Reach:
+    """With `weights`, wins and losses are taken to fall alike on units of every weight."""
+    kinds, repeats = ([1.0], np.array([rule.cap])) if weights is None else np.unique(weights, return_counts=True)
+    items, edges = int(repeats.sum()), edge(np.array([1.0, 0.0, -1.0]), min_gain, span)
+    growth = np.zeros((0, len(edges)))
+    if items and isinstance(rule, Betting):
+        stakes, excess = rule.stakes(kinds)
+        growth = (np.log1p(excess + np.multiply.outer(edges, stakes)) - excess).dot(repeats / items).T
 
     def accepts(wins: int, losses: int) -> bool:
         counts = np.array([wins, items - wins - losses, losses])
-        bets = np.array(rule.bets if isinstance(rule, Betting) else ())
-        wealth = np.exp(np.minimum(np.log1p(np.outer(bets, edges)) @ counts, 100))
+        wealth = np.exp(np.minimum(growth @ counts, 100))
         seen = Evidence(items, counts @ edges, counts @ abs(edges), tuple(wealth), rule.init().doubt)
         return bool(rule.verdict(seen).accept)
 

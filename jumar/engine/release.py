@@ -18,6 +18,7 @@ class Release(Generic[C]):
     working: C
     """Where the climb ended."""
     certified: bool
+    """Whether the whole run has proved the gain. Steps that may each err with chance delta do not add up to that."""
     guarantee: str
     calls: int
     certificate: Step | None = None
@@ -32,8 +33,8 @@ class Release(Generic[C]):
 def release(settings: AscentSettings, bout: Bout[C], certificate: Step | None, ledger: Ledger) -> Release[C]:
     (baseline, baseline_key), (working, working_key) = bout.incumbent, bout.candidate
     if certificate is None:
-        has_proof = settings.rule == "strict" or RULES[settings.rule].guarantees
-        certified = has_proof and working_key != baseline_key
+        is_bounded = RULES[settings.rule].guarantees and settings.run_wide and not settings.stationary
+        certified = (settings.rule == "strict" or is_bounded) and working_key != baseline_key
         return Release(working, working, certified, step_guarantee(settings), ledger.calls)
     intervals = []
     if certificate.probes:
@@ -51,16 +52,19 @@ def release(settings: AscentSettings, bout: Bout[C], certificate: Step | None, l
 
 def step_guarantee(settings: AscentSettings) -> str:
     if settings.rule == "strict":
-        return "Each step strictly lowered the risk on the gate items, provided that the verifier is deterministic."
+        steady = " and does not drift" if settings.stationary else ""
+        return f"Each step strictly lowered the risk on the gate items, if the verifier is deterministic{steady}."
     if not RULES[settings.rule].guarantees:
         return "Nothing is guaranteed about the single steps."
+    if settings.stationary:
+        return (
+            f"Each step passed a test at the level {settings.delta:g}, but on reused scores that had chosen the "
+            "incumbent, so no error rate is guaranteed for the single steps."
+        )
     which = "any proposal" if settings.run_wide else "a given proposal"
-    proviso = (
-        ", provided that scores do not drift and proposals owe nothing to those items" if settings.stationary else ""
-    )
     return (
-        f"The chance that {which} was accepted though {_no_better(settings)} on the gate items is at most "
-        f"{settings.delta:g}{proviso}. They steered the climb, so this says nothing of new items."
+        f"The chance that {which} was accepted though {_no_better(settings)} on the gate items (a group counting as "
+        f"one) is at most {settings.delta:g}. They steered the climb, so this says nothing of new items."
     )
 
 

@@ -164,6 +164,16 @@ class Betting(Rule):
         doubt = sum([part * doubt for part, doubt in zip(DOUBT_SPLIT, seen.doubt, strict=True)]) * self.give_up
         return Verdict(fortune >= 1, (fortune < 1) & (doubt >= 1))
 
+    def stakes(self, weights: Array) -> tuple[Array, Array]:
+        """For one look at units of unequal weight: each bet's stake on each unit, and how far that is past the boldest.
+
+        A unit multiplies a fortune by exp(-excess) (1 + excess + stake edge). That line is positive, and tangent to
+        exp(stake edge), so the product's mean is at most 1 if the weighted mean edge is at most 0. A huge unit thus
+        costs what its worst outcome would, and does not shrink the stakes on the others.
+        """
+        stakes = np.outer(self.bets, weights)
+        return stakes, np.maximum(stakes - BOLDEST_BET, 0)
+
     def _plain(self, number: Array) -> Array:
         """A live decision is several times faster on Python's floats than on NumPy's."""
         return float(number) if isinstance(number, np.floating) else number

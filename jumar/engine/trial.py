@@ -1,5 +1,6 @@
 """One decision in progress: a rule, fed with paired outcomes in the order in which they were asked for."""
 
+import math
 from collections.abc import Sequence
 from typing import Literal
 
@@ -8,8 +9,9 @@ from pydantic import BaseModel
 from jumar.engine.gate_settings import GateSettings
 from jumar.engine.interval import Interval
 from jumar.engine.probes import Outcome
+from jumar.engine.reach import Reach, reach
 from jumar.engine.rules import Betting, Rule, edge
-from jumar.engine.scores import betting_interval
+from jumar.engine.scores import betting_interval, weighed
 
 Pair = tuple[Outcome, Outcome]
 """The incumbent's outcome on an item, then the candidate's."""
@@ -63,18 +65,14 @@ class Decision(BaseModel):
 
 
 class Trial:
-    """Its unit is what counts once: an item, or a group of up to `largest_unit` items that are not independent."""
+    """Its unit is what counts once: an item, or a group of items that are not independent."""
 
-    def __init__(
-        self, settings: GateSettings, rule: Rule, name: str = "", batch: int | None = None, largest_unit: int = 1
-    ) -> None:
-        self.settings, self.rule, self.name = settings, rule, name or settings.rule
+    def __init__(self, settings: GateSettings, rule: Rule, batch: int | None = None) -> None:
+        self.settings, self.rule, self.name = settings, rule, settings.rule
         self._batch = batch or (settings.items_between_looks if rule.sequential else rule.cap)
-        self._largest_unit = largest_unit
         self._span = 1 + settings.cost_penalty
         self._evidence = rule.init()
         self._gains: list[float] = []
-        self._weights: list[float] = []
         self._risks: list[tuple[float, float]] = []
         self._detail = ""
         self.reason: Reason | None = None
@@ -86,14 +84,15 @@ class Trial:
         used = len(self._gains)
         return range(used, used if self.reason else min(used + self._batch, self.rule.cap))
 
+    def reach(self) -> Reach:
+        return reach(self.rule, self.settings.min_gain, self._span)
+
     def add(self, units: Sequence[Sequence[Pair]]) -> None:
         """Take the whole batch that `wanted` named."""
         for pairs in units:
-            gain = sum([self._charged(old) - self._charged(new) for old, new in pairs]) / len(pairs)
-            weight = len(pairs) / self._largest_unit
-            self._evidence = self.rule.update(self._evidence, weight * edge(gain, self.settings.min_gain, self._span))
+            gain = sum([self._difference(old, new) for old, new in pairs]) / len(pairs)
+            self._evidence = self.rule.update(self._evidence, edge(gain, self.settings.min_gain, self._span))
             self._gains.append(gain)
-            self._weights.append(weight)
             self._risks += [(old.risk, new.risk) for old, new in pairs]
         self._look()
 
@@ -117,6 +116,11 @@ class Trial:
             decision.disagreement = sum(abs(old - new) for old, new in self._risks) / count
         return decision
 
+    def _difference(self, old: Outcome, new: Outcome) -> float:
+        """A verifier that gives 0.3 one time and 0.1 + 0.2 the next has reported a tie."""
+        before, after = self._charged(old), self._charged(new)
+        return 0.0 if math.isclose(before, after, rel_tol=1e-12) else before - after
+
     def _charged(self, outcome: Outcome) -> float:
         return outcome.risk + self.settings.cost_penalty * min(outcome.cost / self.settings.max_cost, 1.0)
 
@@ -134,4 +138,30 @@ class Trial:
             mean = sum(self._gains) / len(self._gains)
             return Interval(estimate=mean, low=mean, high=mean)
         bettor = Betting(self.rule.cap, self.rule.delta if self.rule.guarantees else self.settings.delta)
-        return betting_interval(self._gains, self._weights, bettor, self._span)
+        return betting_interval(self._gains, [1.0] * len(self._gains), bettor, self._span)
+
+
+class Certificate(Trial):
+    """The betting rule in one look at groups of these sizes, each weighing as its items do."""
+
+    def __init__(self, settings: GateSettings, sizes: Sequence[int]) -> None:
+        self._units = len(sizes)
+        self._weights, self._bettor = weighed(sizes or [1], settings.delta)
+        super().__init__(settings, self._bettor)
+        self.name = "betting"
+
+    @property
+    def wanted(self) -> range:
+        return range(0 if self.reason else self._units)
+
+    def reach(self) -> Reach:
+        return reach(self.rule, self.settings.min_gain, self._span, self._weights[: self._units])
+
+    def _look(self) -> None:
+        if not self._units:
+            self.reason = "budget"
+        elif self._gains:
+            self.reason = "proved" if self._gain().low > self.settings.min_gain else "out of probes"
+
+    def _gain(self) -> Interval:
+        return betting_interval(self._gains, self._weights, self._bettor, self._span)

@@ -26,12 +26,14 @@ def overview(summary: dict[str, Any]) -> list[Block]:
         limit = (
             "They are too few to prove any gain"
             if smallest is None
-            else f"They cannot prove a gain below {smallest:.3g}"
+            else f"With all-or-nothing changes and no losses, they could prove a gain of about {smallest:.3g}"
         )
         blocks.append(Text(f"{limit}. Undecided does not mean equal."))
     if summary["require"]:
         wanted = "better" if summary["require"] == "better" else f"not worse by {summary['margin']:g} or more"
-        blocks.append(Text(f"Required: {wanted}. " + ("Proved." if summary["passed"] else "Not proved.")))
+        loss = -summary["gain"]["low"]
+        doubt = f": a loss of up to {loss:.3g} is not ruled out" if loss > 0 else ""
+        blocks.append(Text(f"Required: {wanted}. " + ("Proved." if summary["passed"] else f"Not proved{doubt}.")))
     for side in ("old", "new"):
         if ids := summary[f"only_{side}"]:
             blocks.append(Text(f"Left out, since only {side.upper()} has them: {some(ids)}."))
@@ -60,8 +62,9 @@ def details(run: StoredRun) -> list[Block]:
 def _guarantee(summary: dict[str, Any]) -> str:
     items, groups = summary["items"], summary["groups"]
     units = f"{items:,} independent items" if groups == items else f"{items:,} items in {groups:,} independent groups"
+    sizes = "" if groups == items else " and grouped"
     bar = f" `better` means by more than {summary['min_gain']:g}." if summary["min_gain"] else ""
     return (
         f"Judged on {units}. Each end of the gain's interval is wrong with probability at most {summary['delta']:g}, "
-        f"about items drawn like these, provided that NEW was not chosen on them.{bar}"
+        f"about items drawn{sizes} like these, provided that NEW was not chosen on them.{bar}"
     )
