@@ -1,20 +1,17 @@
 """What a node does for the fleet. All of it blocks on other programs, so it runs in threads."""
 
 import asyncio
-import errno
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import Any, TypeVar
 
 from jumar.engine.model import BlockingModel, Models
 from jumar.engine.swe.environments import Environment, Held, MachineFailure, Provider
-from jumar.engine.swe.workspace import Workspace
+from jumar.engine.swe.workspace import Workspace, is_disk_full
 
 T = TypeVar("T")
 SECONDS_TO_CLEAN_UP = 10
-
-_threads = ThreadPoolExecutor(4096, "jumar-sandbox")  # the slots are the real bound
 
 
 async def survey(_: Models, provider: Provider, environments: Sequence[Environment]) -> dict[str, Held]:
@@ -42,17 +39,17 @@ async def inside(
     opened: list[Workspace] = []
     is_cancelled = threading.Event()
 
-    def work() -> tuple[Held, T]:
-        held = provider.prepare(environment)
+    def work() -> T:
         with provider.open(environment) as sandbox:
             opened.append(workspace := Workspace(sandbox))
             if is_cancelled.is_set():
                 workspace.stop()
-            return held, function(workspace, *model, *arguments)
+            return function(workspace, *model, *arguments)
 
+    held = await _in_thread(provider.prepare, environment)
     running = asyncio.ensure_future(_in_thread(work))
     try:
-        return await asyncio.shield(running)
+        return held, await asyncio.shield(running)
     except asyncio.CancelledError:
         is_cancelled.set()
         for workspace in opened:
@@ -63,8 +60,18 @@ async def inside(
 
 
 async def _in_thread(function: Callable[..., T], *arguments: Any) -> T:
-    try:
-        return await asyncio.wrap_future(_threads.submit(function, *arguments))
-    except OSError as error:
-        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT) or "No space left" in str(error)  # copytree joins errors
-        raise MachineFailure("The disk is full." if is_full else f"{type(error).__name__}: {error}"[:300]) from None
+    """Not in a pool, whose threads would keep an interrupted job alive until a pull or its back-off had ended."""
+    outcome = Future[T]()
+    outcome.set_running_or_notify_cancel()
+
+    def work() -> None:
+        try:
+            outcome.set_result(function(*arguments))
+        except OSError as error:
+            cause = "The disk is full." if is_disk_full(str(error)) else f"{type(error).__name__}: {error}"[:300]
+            outcome.set_exception(MachineFailure(cause))
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=work, name="jumar-sandbox", daemon=True).start()
+    return await asyncio.wrap_future(outcome)

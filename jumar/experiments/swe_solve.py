@@ -19,10 +19,12 @@ from jumar.engine.swe.environments import Checkout
 from jumar.engine.swe.instances import Instance, Issue, Prediction
 from jumar.engine.swe.repair import Arm, Solution, Team
 from jumar.engine.swe.verdicts import UNGRADED, Tally
+from jumar.experiments.estimate import Plan, estimated
 from jumar.experiments.job import FilePath, Summary, finish, job, running
 from jumar.experiments.models import ModelJobSettings, open_staff
 from jumar.experiments.progress import log
 from jumar.experiments.swe.grading import Grader, Rules, Verdicts
+from jumar.experiments.swe.planning import plan_solving
 from jumar.experiments.swe.scoring import Pair, Scored, compare_models, pooled, score_models
 from jumar.experiments.swe.settings import Instances, SweSettings, Words, aliases, open_fleet
 from jumar.experiments.swe.solving import Checking, Solver
@@ -94,7 +96,8 @@ class Agreement(BaseModel):
 
 
 class Result(BaseModel):
-    predictions: Path
+    predictions: str
+    """The name of a file in the run folder."""
     patched: int
     cost: Usage
     """What this arm would cost by itself. Arms share the requests that they have in common."""
@@ -118,24 +121,33 @@ class Solved(Tally, Summary):
         return int(bool(self.unfinished or self.ungraded_ids) or self.patch == "")
 
 
+def _plan(settings: SweSolveSettings) -> Plan:
+    statements = [instance.issue.statement for instance in _read(settings)]
+    return plan_solving(statements, settings.arms, settings.workers, settings.rounds, settings.steps)
+
+
 @job(SweSolveSettings)
+@estimated(_plan)
 def swe_solve(settings: SweSolveSettings) -> Solved:
     """Repair SWE-bench instances, or an issue in your own repository. A change is kept only if tests show it better."""
-    settings = settings.with_folder("swe solve")
-    instances = [_own_instance(settings, settings.repo)] if settings.repo else settings.read_instances()
-    issues = [instance.issue for instance in instances]
-    if silent := [issue.id for issue in issues if not issue.statement.strip()]:
-        raise InputError(f"{silent[0]} has no problem statement.")
-    seen = [(issue.id, issue.statement, issue.environment.key) for issue in issues]
-    with running("swe solve", settings, **settings.deciding_roles(), instances=seen, issue_file=None) as run:
+    settings, instances = settings.with_folder("swe solve"), _read(settings)
+    seen = [(each.id, each.issue.statement, each.issue.environment.key) for each in instances]
+    with running("swe solve", settings, **settings.deciding_roles(), instances=seen, issue_file=None, repo=None) as run:
         return finish(run, run_blocking(_solve(settings, run, instances)))
+
+
+def _read(settings: SweSolveSettings) -> list[Instance]:
+    instances = [_own_instance(settings, settings.repo)] if settings.repo else settings.read_instances()
+    if silent := [each.id for each in instances if not each.issue.statement.strip()]:
+        raise InputError(f"{silent[0]} has no problem statement.")
+    return instances
 
 
 def _own_instance(settings: SweSolveSettings, repo: Path) -> Instance:
     require_swe_extra()
     if settings.backend not in ("auto", "local"):
         raise InputError("--repo runs on the local back end. For an image, write an instance with `image`.")
-    environment = Checkout(str(repo), find_tree(repo, "HEAD"), settings.python, tuple(settings.pip))
+    environment = Checkout(str(repo), find_tree(repo, "HEAD"), settings.python, tuple(settings.pip) or None)
     if has_uncommitted_changes(repo):
         log.warning("%s has uncommitted changes. The patch will be against its last commit, without them.", repo)
     statement = read_text(settings.issue_file) if settings.issue_file else settings.issue
@@ -147,7 +159,7 @@ async def _solve(settings: SweSolveSettings, run: Run, instances: list[Instance]
     issues = [instance.issue for instance in instances]
     graded = {instance.id: instance for instance in instances if not instance.fault}
     brief = Brief(
-        "", "", settings.steps, settings.command_timeout, settings.tool_calls, False, settings.seed * SAMPLES_PER_SEED
+        "", "", settings.steps, settings.command_timeout, settings.tool_calls, settings.seed * SAMPLES_PER_SEED
     )
     async with (
         open_staff(settings, run, "orchestrator", "worker") as staff,
@@ -161,10 +173,12 @@ async def _solve(settings: SweSolveSettings, run: Run, instances: list[Instance]
         finals = [
             Prediction(arm, name, each.patch) for arm, own in solutions.items() for name, each in sorted(own.items())
         ]
+        # An unfinished issue's patch is kept but not scored: only the lucky ones among them have any.
+        scored = [final for final in finals if final.id in graded and final.id not in solver.unfinished]
         grader = Grader(fleet, run, Rules(settings.test_timeout, cache=settings.cache))
-        verdicts = await grader.grade_all(graded, [final for final in finals if final.id in graded])
-    for arm, scored in (models := score_models(graded, verdicts)).items():
-        write_summary_file(run.path, Rules.run_id, arm, scored)
+        verdicts = await grader.grade_all(graded, scored)
+    for arm, tally in (models := score_models(graded, verdicts)).items():
+        write_summary_file(run.path, Rules.run_id, arm, tally)
     own = solutions[settings.arms[0]].get(OWN_ISSUE, Solution()) if settings.repo else None
     return Solved(
         **pooled(graded, verdicts),
@@ -180,7 +194,6 @@ async def _solve(settings: SweSolveSettings, run: Run, instances: list[Instance]
 
 
 def _write_solutions(run: Run, arm: str, solutions: dict[str, Solution]) -> Result:
-    assert run.path
     ordered = dict(sorted(solutions.items()))
     rows = [
         {"instance_id": name, "model_name_or_path": arm, "model_patch": each.patch} for name, each in ordered.items()
@@ -193,7 +206,7 @@ def _write_solutions(run: Run, arm: str, solutions: dict[str, Solution]) -> Resu
         key: sum(getattr(each.cost, key) for each in ordered.values()) for key in Usage.model_fields
     }
     patched = sum(bool(each.patch) for each in ordered.values())
-    return Result(predictions=run.path / f"predictions.{arm}.jsonl", patched=patched, cost=Usage(**totals))
+    return Result(predictions=f"predictions.{arm}.jsonl", patched=patched, cost=Usage(**totals))
 
 
 def _agreement(solutions: dict[str, Solution], verdicts: Verdicts) -> Agreement:

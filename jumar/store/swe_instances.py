@@ -25,6 +25,7 @@ HUB_ALIASES = {
 TEXTS = "repo version base_commit patch test_patch problem_statement image eval_script log_parser eval_type test_cmd"
 LOCAL_TEXTS = "sdist sdist_sha256 python repo_path"
 LISTS = "FAIL_TO_PASS PASS_TO_PASS pass_to_pass_absent pip"
+IN_FOLDER = "instances.jsonl"
 SAFE_ID = re.compile(r"\w[\w.+@=-]{0,199}")
 PINNED = re.compile(r"\w[\w.-]*==[\w.!+-]+")
 THIS_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
@@ -42,6 +43,8 @@ def hub_name(source: Any) -> str | None:
 
 
 def read_instances(source: Any, split: str, ids: Sequence[str], backend: str, find_tree: FindTree) -> list[Instance]:
+    if isinstance(source, Path) and source.is_dir():
+        source = source / IN_FOLDER if (source / IN_FOLDER).exists() else source / f"{split}.parquet"
     table = _read(source, split)
     names, wanted = table.labels("instance_id"), set(ids)
     if unknown := sorted(wanted.difference(names)):
@@ -70,8 +73,7 @@ def _read(source: Any, split: str) -> Table:
             return replace(read_table(datasets.load_dataset(name, split=split).to_list(), ["instance_id"]), origin=name)
         except (OSError, ValueError, RuntimeError) as error:
             raise InputError(f"{source!r} is no file, and cannot be loaded from Hugging Face: {error}") from None
-    is_folder = isinstance(source, Path) and source.is_dir()
-    return read_table(source / f"{split}.parquet" if is_folder else source, ["instance_id"])
+    return read_table(source, ["instance_id"])
 
 
 class _Row:
@@ -101,7 +103,8 @@ class _Row:
         python = self["python"].strip() or THIS_PYTHON
         if self["repo_path"] and (backend in ("auto", "local") or not self["image"]):
             path = (folder / Path(self["repo_path"]).expanduser()).resolve()
-            return Checkout(str(path), find_tree(path, self["base_commit"] or "HEAD"), python, self.listed("pip"))
+            pip = self.listed("pip") if self["pip"].strip() else None
+            return Checkout(str(path), find_tree(path, self["base_commit"] or "HEAD"), python, pip)
         if self["sdist"] and backend in ("auto", "local"):
             if not (PINNED.fullmatch(self["sdist"]) and re.fullmatch(r"[0-9a-f]{64}", self["sdist_sha256"])):
                 raise InputError("`sdist` must be NAME==VERSION, and `sdist_sha256` that file's SHA-256.")

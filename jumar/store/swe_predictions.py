@@ -7,11 +7,11 @@ from typing import Any
 
 from jumar.engine.errors import InputError
 from jumar.engine.swe.instances import Instance, Prediction
+from jumar.engine.swe.patches import MAX_PATCH_BYTES
 from jumar.store.columns import Table
 from jumar.store.tables import read_table
 
 GOLD = "gold"
-MAX_PATCH_BYTES = 32 << 20
 REQUIRED = ("instance_id", "model_patch")
 
 

@@ -46,7 +46,8 @@ assert MigrationWriter.serialize(Profile.Capability.default)[0].endswith('.Profi
 assert 'SKIPPED [1] test_it.py' in run(source, '-rs', '--runxfail')
 """,
     "pytest-dev__pytest-7490": PYTEST
-    + """source = 'import pytest\\ndef test_it(request):\\n    request.node.add_marker(pytest.mark.xfail())\\n    assert 0\\n'
+    + """source = 'import pytest\\ndef test_it(request):\\n'
+source += '    request.node.add_marker(pytest.mark.xfail())\\n    assert 0\\n'
 assert '1 xfailed' in run(source)
 """,
     "sphinx-doc__sphinx-11445": """import pathlib, tempfile
@@ -54,7 +55,8 @@ from sphinx.cmd.build import main
 folder = pathlib.Path(tempfile.mkdtemp())
 (folder / 'conf.py').write_text("rst_prolog = '.. |psf| replace:: Python Software Foundation'")
 (folder / 'index.rst').write_text('Welcome\\n=======\\n\\n.. toctree::\\n\\n   mypackage\\n')
-(folder / 'mypackage.rst').write_text(':mod:`mypackage2`\\n=================\\n\\nContent\\n\\nSubheading\\n----------\\n')
+page = ':mod:`mypackage2`\\n=================\\n\\nContent\\n\\nSubheading\\n----------\\n'
+(folder / 'mypackage.rst').write_text(page)
 main(['-q', '-b', 'text', str(folder), str(folder / 'out')])
 assert 'mypackage2' in (folder / 'out' / 'index.txt').read_text()
 """,

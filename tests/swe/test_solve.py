@@ -43,7 +43,7 @@ def test_the_gate_keeps_the_right_recorded_patch_where_free_form_keeps_the_last(
         "single": 0,
     }
     assert (result.agreement.agreed, result.agreement.of) == (1, 1)
-    again = jumar.swe_eval(instances=instances, predictions=result.arms["gated"].predictions)
+    again = jumar.swe_eval(instances=instances, predictions=tmp_path / result.arms["gated"].predictions)
     assert again.resolved_ids == ["django__django-17087"]
 
 

@@ -6,6 +6,7 @@ import os
 import sys
 import tarfile
 import tempfile
+import tomllib
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from filelock import FileLock
 
 from jumar.adapters.swe.host import call, folder_size
 from jumar.engine.swe.environments import TESTBED, BrokenEnvironment, Checkout, MachineFailure, Release, SourceNeeded
-from jumar.store.files import cache_folder
+from jumar.store.files import cache_folder, write_atomically
 
 GIT = {
     "GIT_CONFIG_GLOBAL": os.devnull,
@@ -23,7 +24,8 @@ GIT = {
     **{f"GIT_{who}_EMAIL": "jumar@localhost" for who in ("AUTHOR", "COMMITTER")},
     **{f"GIT_{who}_DATE": "2000-01-01T00:00:00Z" for who in ("AUTHOR", "COMMITTER")},
 }
-USUAL_REQUIREMENTS = ("pyproject.toml", "setup.py", "requirements.txt", "requirements-dev.txt", "requirements-test.txt")
+TEST_GROUPS = ("test", "tests", "testing")
+USUAL_REQUIREMENTS = ("requirements.txt", "requirements-dev.txt", "requirements-test.txt")
 NOT_IMPORTED = r"/original/testbed/(.*/)?(tests?|docs?|examples|\.git)/"
 ASK_PYTHON = "import json, sys; print(json.dumps([sys.version, sys.base_prefix]))"
 
@@ -45,7 +47,7 @@ def build(environment: Release | Checkout, folder: Path) -> dict[str, Any]:
     (folder / "hosts").write_text("127.0.0.1 localhost sandbox\n::1 localhost\n")
     (folder / "passwd").write_text(f"tester:x:{os.getuid()}:{os.getgid()}::/tmp:/bin/bash\n")
     version, prefix = json.loads(call(python, "-I", "-c", ASK_PYTHON))
-    installed = _uv("pip", "freeze", "--python", python)
+    installed = _uv("pip", "freeze", "--exclude-editable", "--python", python)
     identity = hashlib.sha256(version.split()[0].encode() + installed).hexdigest()[:16]
     return {"identity": identity, "size": folder_size(folder), "prefix": prefix}
 
@@ -123,20 +125,51 @@ def _unpack(archive: Path, tree: Path) -> None:
 
 
 def _install(environment: Release | Checkout, tree: Path, python: Path) -> None:
-    """The project itself is never installed: it is imported from the copy under test."""
+    """A release is not installed: its instances' commands import it from the copy under test."""
+    if environment.pip == ():
+        return
     install = ["pip", "install", "--compile-bytecode", "--python", python]
     if isinstance(environment, Release):
-        if environment.pip:
-            _uv(*install, "--no-deps", "--", *environment.pip, cwd=python.parent)
+        _uv(*install, "--no-deps", "--", *environment.pip, cwd=python.parent)
         return
-    wanted = list(environment.pip) or ["pytest", *_usual_requirements(tree)]
+    wanted = environment.pip or ["pytest"]
     files = [name for name in wanted if (tree / name).is_file()]
-    options = [f"--requirements={name}" for name in files]
+    options = [f"--requirements={name}" for name in files] if environment.pip else _declared(tree)
     _uv(*install, *options, "--", *(name for name in wanted if name not in files), cwd=tree)
-    call("git", "clean", "-qfdx", cwd=tree, env=GIT)  # what a build back end left
+    if "project" in _pyproject(tree) or (tree / "setup.py").is_file():
+        with suppress(MachineFailure):  # an application may declare its needs and yet not be a package
+            _uv(*install, "--no-deps", "--editable", ".", cwd=tree)
+    _point_at_testbed(tree, python.parent.parent)
 
 
-def _usual_requirements(tree: Path) -> list[str]:
-    found = [name for name in USUAL_REQUIREMENTS if (tree / name).is_file()]
-    is_declared = "pyproject.toml" in found and b"[project]" in (tree / "pyproject.toml").read_bytes()
-    return [name for name in found if name != ("setup.py" if is_declared else "pyproject.toml")]
+def _point_at_testbed(tree: Path, venv: Path) -> None:
+    """An editable install gave the project its metadata and built files. It must import the copy under test."""
+    for pattern in ("*.pth", "*editable*.py"):
+        for pointer in venv.glob(f"lib/python*/site-packages/{pattern}"):
+            content = pointer.read_bytes().replace(bytes(tree.resolve()), TESTBED.encode())
+            write_atomically(pointer, content)  # a new file, since uv links its files to its cache
+    call("git", "checkout", "--quiet", "--force", cwd=tree, env=GIT)
+    built = call("git", "ls-files", "-z", "--others", "--exclude-standard", cwd=tree, env=GIT).split(b"\0")[:-1]
+    with (tree / ".git" / "info" / "exclude").open("ab") as exclude:  # or they would be part of every patch
+        exclude.writelines(b"/%s\n" % name for name in built)
+
+
+def _declared(tree: Path) -> list[str]:
+    """uv's options for what a project says that it and its tests need."""
+    declared = _pyproject(tree)
+    files = ["pyproject.toml" if "project" in declared else "setup.py", *USUAL_REQUIREMENTS]
+    extras = declared.get("project", {}).get("optional-dependencies", {})
+    return [
+        *(f"--requirements={name}" for name in files if (tree / name).is_file()),
+        *(f"--extra={name}" for name in TEST_GROUPS if name in extras),
+        *(f"--group={name}" for name in TEST_GROUPS if name in declared.get("dependency-groups", {})),
+    ]
+
+
+def _pyproject(tree: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads((tree / "pyproject.toml").read_text(encoding="utf-8"))
+    except FileNotFoundError:
+        return {}
+    except ValueError as error:
+        raise BrokenEnvironment(f"The project's pyproject.toml cannot be read: {error}") from None

@@ -1,4 +1,4 @@
-"""Cheap private copies of a folder. A used copy is put right file by file, which beats making a new one tenfold."""
+"""Cheap private copies of a folder. A used copy is put right file by file, in place of making a new one."""
 
 import itertools
 import json
@@ -11,6 +11,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from jumar.adapters.swe.host import call
 from jumar.store.files import write_atomically
 
 Marks = dict[str, list[int]]
@@ -33,10 +34,9 @@ def fresh_copy(original: Path, copies: Path) -> Iterator[Path]:
 
 
 def remove_folder(folder: Path) -> None:
-    """Even if a test took away its own leave to enter a part of it."""
+    """Even if a test took away its own leave to enter a part of it, or nested it deeper than Python can follow."""
     if folder.exists():
-        _mark(folder)
-        shutil.rmtree(folder)
+        call("sh", "-c", 'chmod -R u+rwX "$1"; rm -rf "$1"', "sh", folder)
 
 
 def remove_unless_used(environment: Path, copies: Path) -> None:
@@ -48,12 +48,16 @@ def remove_unless_used(environment: Path, copies: Path) -> None:
 
 
 def _restore(original: Path, copy: Path, record: Path) -> None:
-    if not (record.exists() and copy.exists()):
+    try:
+        _put_right(original, copy, record)
+    except (OSError, RecursionError):  # there is no copy yet, or it is past repair
         record.unlink(missing_ok=True)
         remove_folder(copy)
-        shutil.copytree(original, copy, symlinks=True)
+        call("cp", "-a", original, copy)
         write_atomically(record, json.dumps(_mark(copy)).encode())
-        return
+
+
+def _put_right(original: Path, copy: Path, record: Path) -> None:
     wanted: Marks = json.loads(record.read_bytes())
     found = _mark(copy)
     spoilt: set[str] = set()

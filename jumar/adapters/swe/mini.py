@@ -17,6 +17,7 @@ from jumar.engine.model import BlockingModel, Reply, RequestRefused, chat
 from jumar.engine.swe import briefs
 from jumar.engine.swe.briefs import Brief, Stint
 from jumar.engine.swe.environments import BrokenEnvironment
+from jumar.engine.swe.patches import MAX_PATCH_BYTES
 from jumar.engine.swe.workspace import Workspace
 from jumar.store.files import cache_folder
 
@@ -32,20 +33,9 @@ BASH = {
     },
 }
 
-FORGET_HISTORY = """set -e
-git add --all
-tree=$(git write-tree)
-echo $tree | git pack-objects --quiet --revs --stdout > /tmp/base.pack
-find . -name .git -prune -exec rm -rf {} +
-git init --quiet
-git index-pack --stdin < /tmp/base.pack > /dev/null
-rm /tmp/base.pack
-git read-tree $tree
-git -c user.name=Jumar -c user.email=jumar@localhost commit --quiet --message Base
-"""
-"""An image's later commits, tags and unreachable objects may hold the fix."""
 DIFF = """git add --all -- . ':(exclude,glob)**/__pycache__/**' ':(exclude,glob)**/.pytest_cache/**' 2>/dev/null
 git diff --cached --binary --no-color --no-ext-diff --no-renames --src-prefix=a/ --dst-prefix=b/ {base} 2>/dev/null"""
+ALL_BINARY = "mkdir -p .git/info; echo '* -diff' > .git/info/attributes\n"
 
 _importing = threading.Lock()
 
@@ -67,23 +57,33 @@ def _mini() -> Any:
 
 def run_agent(workspace: Workspace, model: BlockingModel, brief: Brief) -> Stint:
     """The patch is read from the tree, since an agent that meets a limit submits nothing."""
-    ready = workspace.bash(f"{FORGET_HISTORY if brief.hides_history else ''}\ngit rev-parse 'HEAD^{{tree}}'")
-    if ready.status or (brief.patch and (ready_too := workspace.apply(brief.patch)).status):
-        raise BrokenEnvironment(f"The work tree cannot be set up: {(ready if ready.status else ready_too).text[-300:]}")
+    ready = workspace.bash("git rev-parse 'HEAD^{tree}'")
+    for step in (ready, *([workspace.apply(brief.patch)] if brief.patch else [])):
+        if step.status:
+            raise BrokenEnvironment(f"The work tree cannot be set up: {step.text[-300:]}")
     speaker = _Model(model, brief)
     system = briefs.SYSTEM.format(how=briefs.BY_TOOL if brief.uses_tools else briefs.BY_TEXT)
     templates = {"system_template": system, "instance_template": "{{task}}"}
     agent = _mini().Agent(speaker, _Environment(workspace, brief), **templates, step_limit=brief.steps, cost_limit=0)
     ending = agent.run(brief.task)
-    diff = workspace.bash(DIFF.format(base=ready.text.split()[-1]))
+    patch = _diff(workspace, ready.text.split()[-1])
     return Stint(
-        brief.patch if diff.status or diff.truncated else diff.text,
+        brief.patch if patch is None else patch,
         ending["submission"].strip(),
         _scripts(workspace),
         ending["exit_status"],
         *(speaker.usage.calls, speaker.usage.prompt_tokens, speaker.usage.reply_tokens),
         agent.serialize(),
     )
+
+
+def _diff(workspace: Workspace, base: str) -> str | None:
+    """None if the agent wrecked the repository. A file that is not UTF-8 survives as text only in a binary patch."""
+    for before in ("", ALL_BINARY):
+        done = workspace.bash(before + DIFF.format(base=base))
+        with suppress(UnicodeDecodeError):
+            return None if done.status or len(done.output) > MAX_PATCH_BYTES else done.output.decode()
+    return None
 
 
 def _scripts(workspace: Workspace) -> dict[str, str]:

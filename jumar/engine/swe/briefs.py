@@ -37,7 +37,6 @@ class Brief:
     steps: int
     command_seconds: float
     uses_tools: bool
-    hides_history: bool
     sample: int
 
 

@@ -54,7 +54,7 @@ def reproduction(name: str, source: str) -> Check:
 
 def syntax(patch: str) -> Check:
     files = [path for path in touched(patch) if path.endswith(".py")]
-    return Check("syntax", shlex.join(["python", "-c", COMPILE, *files]) if files else "true")
+    return Check("syntax", f"xargs -0r python -c {shlex.quote(COMPILE)}", "\0".join(files))
 
 
 def observe(workspace: Workspace, patch: str, check: Check, parse: Parse, seconds: float, draw: int) -> Observed:

@@ -62,7 +62,8 @@ class Checkout:
     path: str
     tree: str
     python: str
-    pip: tuple[str, ...]
+    pip: tuple[str, ...] | None
+    """Packages and requirement files. None stands for pytest and what the project declares."""
     pack: bytes | None = field(default=None, compare=False, repr=False)
     """The tree's objects, sent only to a node that asks for them."""
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+MAX_PATCH_BYTES = 32 << 20
 START = re.compile(r"^(?:diff --git |Index: |--- [^\n]*\n\+\+\+ [^\n]*\n@@ |\*\*\* [^\n]*\n--- [^\n]*\n\*{15})", re.M)
 HUNK = re.compile(r"^(?:@@ |\*{15}|GIT binary patch)", re.M)
 PREFIXED = re.compile(r"^(?:---|\+\+\+|\*\*\*) ([^\t\r\n]+)", re.M)

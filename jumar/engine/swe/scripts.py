@@ -28,6 +28,20 @@ exit 1
 """
 """Takes the patch on its input, and tries the official runner's ways in their order."""
 
+FORGET_HISTORY = """set -e
+git add --all
+tree=$(git write-tree)
+echo $tree | git pack-objects --quiet --revs --stdout > /tmp/base.pack
+find . -name .git -prune -exec rm -rf {} +
+git init --quiet
+git index-pack --stdin < /tmp/base.pack > /dev/null
+rm /tmp/base.pack
+git read-tree $tree
+git update-index -q --refresh
+git -c user.name=Jumar -c user.email=jumar@localhost commit --quiet --message Base
+"""
+"""Leaves a repository of one commit, with no other objects."""
+
 
 def own_script(test_patch: str, command: str, revision: str = "HEAD", setup: tuple[str, ...] = ()) -> str:
     """Whatever a candidate did to the hidden tests' files is undone first, new files included."""

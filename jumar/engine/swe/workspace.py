@@ -1,11 +1,14 @@
 """A project in a sandbox, and running one patch against the hidden tests there."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 from jumar.engine.sandbox import Completed, Sandbox
-from jumar.engine.swe.environments import TESTBED, MachineFailure
-from jumar.engine.swe.scripts import ACTIVATE, APPLY, EXIT_CODE
+from jumar.engine.swe.environments import TESTBED, BrokenEnvironment, MachineFailure
+from jumar.engine.swe.scripts import ACTIVATE, APPLY, EXIT_CODE, FORGET_HISTORY
 
+T = TypeVar("T")
 FINISHED = "@@jumar-finished@@"
 DISK_FULL = ("No space left on device", "Disk quota exceeded")
 SECONDS_FOR_GIT = 300
@@ -79,6 +82,14 @@ def execute(workspace: Workspace, patch: str, script: str, seconds: float) -> Ex
         raise MachineFailure("The disk is full.")
     exceeded = done.exceeded or ("memory" if f"{EXIT_CODE}: {KILLED}" in log else "output" if done.truncated else None)
     return Execution(True, applied.text, log, done.seconds, exceeded)
+
+
+def without_history(function: Callable[..., T], workspace: Workspace, *arguments: Any) -> T:
+    """An image's later commits may hold the fix. A script that the gate runs could print them as well as an agent."""
+    if (done := workspace.bash(FORGET_HISTORY)).status:
+        kind = MachineFailure if done.exceeded or is_disk_full(done.text) else BrokenEnvironment
+        raise kind(f"The history of {TESTBED} cannot be hidden: {done.text.strip()[-300:]}")
+    return function(workspace, *arguments)
 
 
 def is_disk_full(text: str) -> bool:

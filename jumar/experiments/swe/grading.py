@@ -12,6 +12,7 @@ from jumar.engine.concurrent import gather
 from jumar.engine.swe.environments import BrokenEnvironment, MachineFailure
 from jumar.engine.swe.instances import Instance, Prediction
 from jumar.engine.swe.patches import only, sections, touched
+from jumar.engine.swe.scripts import APPLY
 from jumar.engine.swe.verdicts import UNGRADED, Verdict
 from jumar.engine.swe.workspace import Execution, execute
 from jumar.experiments.progress import progress
@@ -105,7 +106,7 @@ class Grader:
 
     async def _try(self, instance: Instance, patch: str, draw: int) -> tuple[Verdict, Execution]:
         environment, rules = instance.issue.environment, self._rules
-        key = fingerprint([instance.id, instance.script, patch, environment.key, rules.network, draw])[:32]
+        key = fingerprint([instance.id, instance.script, APPLY, patch, environment.key, rules.network, draw])[:32]
         if execution := self._stored(key, environment.key):
             self.reused += 1
             return await asyncio.to_thread(grade, instance, execution, rules.timeout), execution

@@ -50,7 +50,7 @@ class SweSettings(JobSettings):
     }
 
     instances: Instances = Field(json_schema_extra=aliases("--dataset_name", "-d"))
-    """A Hugging Face data set, such as SWE-bench/SWE-bench_Verified, or a file of instances."""
+    """A Hugging Face data set, such as SWE-bench/SWE-bench_Verified, a file of instances, or its folder."""
     split: str = Field(default="test", json_schema_extra=aliases("-s"))
     """The data set's split."""
     instance_ids: Words = Field(default=[], json_schema_extra=aliases("--instance_ids", "-i", greedy=True))

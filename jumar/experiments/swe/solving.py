@@ -3,13 +3,14 @@
 import asyncio
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
 
 from jumar.actors.fleet import Fleet
 from jumar.adapters.swe.official import passing_tests
+from jumar.engine.bilevel import Stopped
 from jumar.engine.concurrent import gather
 from jumar.engine.probes import Outage
 from jumar.engine.swe.briefs import Stint
@@ -18,6 +19,7 @@ from jumar.engine.swe.environments import BrokenEnvironment, Image
 from jumar.engine.swe.instances import Issue
 from jumar.engine.swe.repair import Arm, Repair, Solution, Team
 from jumar.engine.swe.verifier import Verifier
+from jumar.engine.swe.workspace import without_history
 from jumar.experiments.progress import progress
 from jumar.store.files import fingerprint
 from jumar.store.swe_results import Kept
@@ -46,7 +48,7 @@ class Solver:
             try:
                 async with self._fleet.keeping(issue.environment):
                     await self._solve(issue, _Site(self._fleet, self._folder / STEPS, issue, rank))
-            except (Outage, BrokenEnvironment) as error:
+            except (Outage, Stopped, BrokenEnvironment) as error:
                 self.unfinished[issue.id] = str(error)
             advance(1)
 
@@ -55,11 +57,10 @@ class Solver:
 
     async def _solve(self, issue: Issue, site: "_Site") -> None:
         await site(require_working)
-        team = replace(self._team, brief=replace(self._team.brief, hides_history=isinstance(issue.environment, Image)))
         for arm in self._arms:
             verifier = Verifier(issue, site, passing_tests, **vars(self._checking))
             keep = partial(self._keep_trajectory, self._folder / "trajectories" / arm / issue.id)
-            solution = await Repair(issue, arm, team, site, verifier, keep).solve()
+            solution = await Repair(issue, arm, self._team, site, verifier, keep).solve()
             if solution.is_out_of_budget:
                 self.unfinished[issue.id] = "The budget is spent."
             if solution.patch or not solution.is_out_of_budget:
@@ -82,8 +83,8 @@ class _Site:
         key = fingerprint([self._issue.id, function.__name__, [each for each in arguments if not callable(each)]])[:32]
         async with self._locks.setdefault(key, asyncio.Lock()):
             if (result := kept.get(key)) is None:
-                result = (
-                    await self._fleet.run(self._issue.environment, -self._rank, function, *arguments, role=role)
-                ).result
-                kept.put(key, result)
+                environment = self._issue.environment  # a local one is built with no history
+                work = partial(without_history, function) if isinstance(environment, Image) else function
+                done = await self._fleet.run(environment, -self._rank, work, *arguments, role=role)
+                kept.put(key, result := done.result)
         return result
