@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from jumar.actors.fleet import Fleet, OverBudget
+from jumar.actors.swe.fleet import Fleet, OverBudget
 from jumar.engine.concurrent import gather, run_blocking
 from jumar.engine.swe.environments import BrokenEnvironment, Environment, MachineFailure
 from jumar.experiments.job import Summary, finish, job, running

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from jumar.actors.fleet import Fleet
+from jumar.actors.swe.fleet import Fleet
 from jumar.adapters.swe.official import grade, official_log, overruled
 from jumar.engine.concurrent import gather
 from jumar.engine.swe.environments import BrokenEnvironment, MachineFailure

@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer
 
-from jumar.actors.fleet import Fleet, Nodes, ThisMachine
+from jumar.actors.swe.fleet import Fleet, Nodes, ThisMachine
 from jumar.adapters.swe.host import find_tree
 from jumar.adapters.swe.images import ContainerOptions
 from jumar.adapters.swe.official import parser_names, require_swe_extra
@@ -91,7 +91,7 @@ async def open_fleet(
         nodes: Nodes = ThisMachine()
         if has_cluster(settings.address) and not isinstance(crew, LocalCrew):
             from jumar.actors.crew import RayCrew
-            from jumar.actors.nodes import RayNodes
+            from jumar.actors.swe.nodes import RayNodes
 
             if not isinstance(crew, RayCrew):
                 stack.enter_context(ray_session(settings.address))

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
 
-from jumar.actors.fleet import Fleet
+from jumar.actors.swe.fleet import Fleet
 from jumar.adapters.swe.official import passing_tests
 from jumar.engine.bilevel import Stopped
 from jumar.engine.concurrent import gather

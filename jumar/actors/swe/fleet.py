@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any, Generic, Protocol, Self, TypeVar
 
-from jumar.actors import sandboxed
+from jumar.actors.swe import sandboxed
 from jumar.adapters.swe.host import pack_tree
 from jumar.cluster.session import usable_cores
 from jumar.engine.concurrent import gather
