@@ -23,7 +23,8 @@ from jumar.kernels.overcooked.space import split_actions
 from jumar.store.files import cache_folder
 
 HORIZON = 200
-REQUIREMENTS = ("overcooked-ai==1.1.0", "numpy<2", "scipy<1.13")
+REQUIREMENTS = ("--no-deps", "overcooked-ai==1.1.0", "gym==0.26.2", "cloudpickle", "numpy")
+"""What its rules import. The rest of what it asks for is for notebooks and drawing."""
 BUSY = np.array([3, 3, 3, 3, 1, 7]) / 20
 """Odds that favour interacting, so that counters and under-filled pots are often met."""
 

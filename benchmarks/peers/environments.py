@@ -9,6 +9,7 @@ from jumar.store.files import cache_folder, fingerprint
 
 
 def peer_python(*requirements: str) -> Path:
+    """`requirements` are the words after `pip install`."""
     folder = cache_folder("peers") / fingerprint([sys.version, requirements])[:16]
     python, stamp = folder / "bin" / "python", folder / "installed"
     if not stamp.exists():

@@ -7,10 +7,11 @@ from pydantic import BeforeValidator, Field
 
 from jumar.engine.concurrent import run_blocking
 from jumar.engine.errors import InputError
-from jumar.engine.overcooked.layout import Layout
 from jumar.engine.settings import Count, Whole
+from jumar.experiments.estimate import Plan, estimated
 from jumar.experiments.job import finish, job, running
 from jumar.experiments.models import resumable
+from jumar.experiments.overcooked.costs import plan_calls
 from jumar.experiments.overcooked.results import Overcooked, summarise
 from jumar.experiments.overcooked.seasons import Baseline, KitchenArm, NoisyArm, Season, Terms, play_season
 from jumar.experiments.overcooked.tables import solved_kitchen
@@ -45,25 +46,29 @@ class OvercookedSettings(TestbedSettings):
         usual = [arm for arm in get_args(KitchenArm) if arm not in get_args(NoisyArm)]
         return list(dict.fromkeys(self.arms or usual))
 
-    def terms(self, layout: Layout) -> Terms:
-        usual = SIMULATED if self.is_simulated else WITH_A_MODEL
+    def terms(self, usual: dict[str, int]) -> Terms:
         sizes = {name: size if (own := getattr(self, name)) is None else own for name, size in usual.items()}
-        return Terms(
-            layout, self.horizon, self.proposals, self.error if self.is_simulated else None, self.seed, **sizes
-        )
+        error = self.error if self.is_simulated else None
+        return Terms(read_layout(self.layout), self.horizon, self.proposals, error, self.seed, **sizes)
+
+
+def _plan(settings: OvercookedSettings) -> Plan:
+    return plan_calls(settings.terms(WITH_A_MODEL), settings.chosen_arms, settings.seeds)
 
 
 @job(OvercookedSettings)
+@estimated(_plan)
 def play_overcooked(settings: OvercookedSettings) -> Overcooked:
     """Play Overcooked: two cooks learn a memory, against the exact optimum. With no model, they are simulated."""
-    terms = settings.terms(read_layout(settings.layout))
+    terms = settings.terms(SIMULATED if settings.is_simulated else WITH_A_MODEL)
+    kitchen = solved_kitchen(terms.layout, terms.horizon)
+    if not kitchen.optimum:
+        raise InputError(f"The first soup takes {kitchen.verifier.pace[0]} ticks in this kitchen. Raise --horizon.")
+    play, arms = partial(play_season, terms), settings.chosen_arms
+    testbed = Testbed(play, Season, arms, get_args(Baseline), SHARD, SEASONS_WORTH_ACTORS, SEASONS_WORTH_RAY)
     settings = settings if settings.is_simulated else settings.with_folder("play overcooked")
-    with running("play overcooked", settings, layout=terms.layout.rows, **settings.deciding_roles()) as run:
-        kitchen = solved_kitchen(terms.layout, terms.horizon)
-        if not kitchen.optimum:
-            raise InputError(f"The first soup takes {kitchen.verifier.pace[0]} ticks here. Raise --horizon.")
-        play, arms = partial(play_season, terms), settings.chosen_arms
-        testbed = Testbed(play, Season, arms, get_args(Baseline), SHARD, SEASONS_WORTH_ACTORS, SEASONS_WORTH_RAY)
-        with resumable(run):
-            seasons, facts = run_blocking(play_arms(settings, run, testbed))
-        return finish(run, summarise(run, kitchen, seasons, facts))
+    deciding = (
+        settings.deciding_roles() | {name: getattr(terms, name) for name in SIMULATED} | {"layout": terms.layout.rows}
+    )
+    with running("play overcooked", settings, **deciding) as run, resumable(run):
+        return finish(run, summarise(run, kitchen, *run_blocking(play_arms(settings, run, testbed))))

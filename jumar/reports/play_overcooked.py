@@ -24,9 +24,15 @@ def overview(summary: dict[str, Any]) -> list[Block]:
     def row(name: str, arm: dict[str, Any]) -> list[Any]:
         first = arm["first_delivery"]
         missed = f", none in {1 - arm['delivered']:.1%}" * (arm["delivered"] < 1)
-        pace = f"{limits['first_delivery'] / first['mean']:.1%}" if first else ""
         tick = _with_interval(first, 1) + missed if first else "none"
-        return [name, _with_interval(arm, 1), f"{arm['of_optimum']:.1%}", tick, pace, arm["seeds"]]
+        return [
+            name,
+            _with_interval(arm, 1),
+            f"{arm['of_optimum']:.1%}",
+            tick,
+            f"{arm['of_best_pace']:.1%}",
+            arm["seeds"],
+        ]
 
     columns = ["Arm", "Score [95%]", "Of the optimum", "First delivery", "Of the best pace", "Seeds"]
     blocks: list[Block] = [
@@ -99,7 +105,7 @@ def _replays(run: StoredRun, summary: dict[str, Any]) -> list[Block]:
 
 def _draw_scores(summary: dict[str, Any], axes: "Axes") -> None:
     arms: Arms = summary["arms"]
-    reaches = [arm["high"] - arm["mean"] if arm["sd"] else 0 for arm in arms.values()]
+    reaches = [[abs(arm[end] - arm["mean"]) if arm["sd"] else 0 for arm in arms.values()] for end in ("low", "high")]
     axes.bar([*arms], [arm["mean"] for arm in arms.values()], yerr=reaches, capsize=3, color="#7ba3d0")
     for name, label, style in (("optimum", "optimum", "-"), ("macros", "best with macros", "--")):
         axes.axhline(summary["limits"][name], color="#566173", linewidth=1, linestyle=style, label=label)

@@ -87,7 +87,7 @@ class Layout:
 
 def parse_layout(text: str, origin: str = "The grid") -> Layout:
     """One row a line. Indentation, letter case, empty lines and lines that start with # do not matter."""
-    lines = {number: line.strip() for number, line in enumerate(text.splitlines(), 1)}
+    lines = {number: line.replace("\u00a0", FLOOR).strip() for number, line in enumerate(text.splitlines(), 1)}
     rows = {number: line for number, line in lines.items() if line and not line.startswith("#")}
     if not rows:
         raise InputError(f"{origin} has no rows.")

@@ -1,5 +1,6 @@
 """From the seasons to the summary and the run folder's tables."""
 
+from math import inf
 from statistics import fmean
 from typing import Any
 
@@ -32,6 +33,8 @@ class KitchenArmResult(ArmScore):
     """Its tick, in the episodes that had one."""
     delivered: float
     """The share of episodes that had one."""
+    of_best_pace: float
+    """The fewest ticks to it over the ticks taken. An episode with none counts as 0."""
     risk: ArmScore | None
     gate_episodes: float
     """What the gate played, in each seed."""
@@ -87,29 +90,36 @@ def summarise(run: Run, kitchen: Solved, seasons: Seasons, facts: Tournament) ->
         grid=kitchen.layout.rows,
         horizon=kitchen.horizon,
         limits=limits,
-        arms={arm: _result(list(own.values()), limits.optimum) for arm, own in seasons.items()},
+        arms={arm: _result(list(own.values()), limits) for arm, own in seasons.items()},
         fitted_arm=fitted,
         fit=fit(audits[fitted]) if fitted else None,
     )
 
 
-def _result(seasons: list[Season], optimum: int) -> KitchenArmResult:
-    def over_seeds(name: str) -> ArmScore | None:
-        known = [value for season in seasons if (value := getattr(season, name)) is not None]
-        return ArmScore.of(known) if known else None
-
-    scores = [season.score for season in seasons]
-    return KitchenArmResult.of(
-        scores,
-        of_optimum=fmean(scores) / optimum,
-        first_delivery=over_seeds("first_delivery"),
+def _result(seasons: list[Season], limits: Limits) -> KitchenArmResult:
+    score = _bounded([season.score for season in seasons], 0, limits.optimum)
+    firsts = [season.first_delivery for season in seasons if season.first_delivery is not None]
+    risks = [season.risk for season in seasons if season.risk is not None]
+    return KitchenArmResult(
+        **dict(score),
+        of_optimum=score.mean / limits.optimum,
+        first_delivery=_bounded(firsts, limits.first_delivery, inf) if firsts else None,
         delivered=fmean(season.delivered for season in seasons),
-        risk=over_seeds("risk"),
+        of_best_pace=fmean(season.pace for season in seasons),
+        risk=_bounded(risks, 0, 1) if risks else None,
         gate_episodes=fmean(season.gate_episodes for season in seasons),
         acceptance=total_acceptance([season.acceptance for season in seasons if season.acceptance]),
         replies_unread=sum(season.unreadable for season in seasons),
         memory=seasons[0].memory,
     )
+
+
+def _bounded(values: list[float], least: float, most: float) -> ArmScore:
+    """With few seeds, Student's interval reaches past what is possible."""
+    score = ArmScore.of(values)
+    if score.low is not None and score.high is not None:
+        score.low, score.high = max(score.low, least), min(score.high, most)
+    return score
 
 
 def _risk_log(seasons: dict[int, Season]) -> Columns:

@@ -18,7 +18,7 @@ from jumar.engine.overcooked.cooks import Experience
 from jumar.engine.overcooked.layout import POINTS, Layout
 from jumar.engine.probes import BudgetSpent
 from jumar.experiments.overcooked.tables import solved_kitchen
-from jumar.experiments.overcooked.teams import ModelTeam, SimulatedTeam, Team, episode_keys, experience_of
+from jumar.experiments.overcooked.teams import ModelTeam, Played, SimulatedTeam, Team, episode_keys, experience_of
 from jumar.kernels.overcooked.greedy import play_greedy
 from jumar.kernels.overcooked.solved import Solved
 from jumar.kernels.overcooked.space import Integers
@@ -52,6 +52,11 @@ class Terms:
     test_episodes: int
     audit: int
 
+    @property
+    def practice_episodes(self) -> int:
+        """Each round's, for the reflections to read."""
+        return min(self.proposals, self.gate_episodes)
+
 
 class Replay(BaseModel):
     actions: list[int]
@@ -65,6 +70,8 @@ class Season(BaseModel):
     """The mean tick, over the episodes that had one."""
     delivered: float
     """The share that had one."""
+    pace: float
+    """The mean of the fewest ticks to it over the ticks taken, which is 0 without one."""
     risk: float | None = None
     gate_episodes: int = 0
     unreadable: int = 0
@@ -87,13 +94,18 @@ async def play_season(terms: Terms, arm: KitchenArm, seed: int, crew: Crew) -> S
     else:
         team = ModelTeam(kitchen, seed, crew) if terms.error is None else SimulatedTeam(kitchen, seed, terms.error)
         return await _Learner(terms, kitchen, team, arm, seed).season()
-    return _scored(served, replay=Replay(actions=actions[0].tolist()) if seed == terms.first_seed else None)
+    return _scored(kitchen, served, replay=Replay(actions=actions[0].tolist()) if seed == terms.first_seed else None)
 
 
-def _scored(served: Integers, **more: Any) -> Season:
-    delivered = served.any(axis=1)
-    first = (served[delivered] > 0).argmax(axis=1).mean() + 1 if delivered.any() else None
-    return Season(score=POINTS * served.sum(axis=1).mean(), first_delivery=first, delivered=delivered.mean(), **more)
+def _scored(kitchen: Solved, served: Integers, **more: Any) -> Season:
+    firsts = (served[served.any(axis=1)] > 0).argmax(axis=1) + 1
+    return Season(
+        score=POINTS * served.sum(axis=1).mean(),
+        first_delivery=firsts.mean() if firsts.size else None,
+        delivered=len(firsts) / len(served),
+        pace=(kitchen.verifier.pace[0] / firsts).sum() / len(served),
+        **more,
+    )
 
 
 class _Learner:
@@ -111,14 +123,14 @@ class _Learner:
             seed=seed,
         )
         self._practice: list[Experience] = []
-        self._ahead: dict[tuple[str, int], asyncio.Task[Any]] = {}
+        self._ahead: dict[tuple[str, int], asyncio.Task[Played]] = {}
         self._oracle: dict[str, float] = {}
         self._judged = self._unreadable = 0
 
     async def season(self) -> Season:
         terms, loop = self._terms, self._loop
         for round in range(terms.rounds if self._arm != "no-memory" else 0):
-            count = min(terms.proposals, terms.gate_episodes)
+            count = terms.practice_episodes
             played = await self._play("worker", loop.memories, PRACTICE + round * count, count)
             self._practice = [experience_of(self._kitchen, played, episode) for episode in range(count)]
             await loop.learn(round)
@@ -128,7 +140,7 @@ class _Learner:
         test = await self._play("worker", loop.memories, AUDIT, terms.test_episodes)
         self._oracle[loop.memories.key] = risk = float(test.risks.mean())
         episodes = loop.ascent.calls * (1 if self._arm in NOISY_GATES else terms.gate_episodes)
-        season = _scored(test.trace.served, risk=risk, gate_episodes=episodes)
+        season = _scored(self._kitchen, test.trace.served, risk=risk, gate_episodes=episodes)
         if self._seed - terms.first_seed < terms.audit:
             await self._audit(season, loop.proposals)
         if self._seed == terms.first_seed:
@@ -180,7 +192,7 @@ class _Learner:
             self._oracle[memories.key] = float(played.risks.mean())
         return self._oracle[memories.key]
 
-    async def _play(self, role: str, memories: Memories, first: int, count: int) -> Any:
+    async def _play(self, role: str, memories: Memories, first: int, count: int) -> Played:
         played = await self._team.play(role, memories, range(first, first + count))
         self._unreadable += played.unreadable
         return played

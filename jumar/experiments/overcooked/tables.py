@@ -1,5 +1,6 @@
 """A solved kitchen, from the disk cache or built now. Each process loads it once."""
 
+import threading
 from functools import lru_cache
 
 from jumar.engine.overcooked.layout import Layout
@@ -8,9 +9,16 @@ from jumar.kernels.overcooked.solved import Solved
 from jumar.store.files import cache_folder
 from jumar.store.kitchens import Arrays, cached_tables
 
+_loading = threading.Lock()
+
+
+def solved_kitchen(layout: Layout, horizon: int) -> Solved:
+    with _loading:  # or every episode that an actor starts with would load its own copy
+        return _load(layout, horizon)
+
 
 @lru_cache(maxsize=4)
-def solved_kitchen(layout: Layout, horizon: int) -> Solved:
+def _load(layout: Layout, horizon: int) -> Solved:
     compiled = str(cache_folder("jax"))
 
     def build() -> Arrays:
