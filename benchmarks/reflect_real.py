@@ -4,6 +4,7 @@ python benchmarks/reflect_real.py FOLDER [--public dev.json]
 """
 
 import argparse
+import logging
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -30,9 +31,13 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="for the runs, which continue if stopped")
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-1.7B-Instruct")
     parser.add_argument("--public", type=Path, help="a multiple-choice file with four options, such as MedMCQA's")
+    parser.add_argument("--arm", action="append", choices=ARMS, help="by default all four")
+    parser.add_argument("--audit", type=int, default=24)
     given = parser.parse_args()
+    logging.basicConfig(format="%(asctime)s %(threadName)s %(message)s")
+    logging.getLogger("jumar").setLevel(logging.INFO)
     # One model in this process, so that the seeds share its batch.
-    shared = {"model": EmbeddedModel(given.model), "actors": False, "reflector": {"reply_tokens": 64}}
+    shared = {"model": EmbeddedModel(given.model, capacity=8192), "actors": False, "reflector": {"reply_tokens": 64}}
     if given.public:
         task = read_task(given.public)
         task = replace(task, examples=shuffled(task.examples, 0)[:150], labels=tuple("ABCD"))
@@ -41,7 +46,8 @@ def main() -> None:
         return
 
     def run(seed: int) -> Any:
-        return jumar.reflect(seed=seed, arms=ARMS, rounds=4, audit=24, out=given.folder / f"seed-{seed}", **shared)
+        out = given.folder / f"seed-{seed}"
+        return jumar.reflect(seed=seed, arms=given.arm or ARMS, rounds=4, audit=given.audit, out=out, **shared)
 
     with ThreadPoolExecutor() as pool:
         for seed, result in enumerate(pool.map(run, range(3))):

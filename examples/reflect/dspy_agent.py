@@ -15,15 +15,16 @@ class Route(dspy.Signature):
 
     notes: str = dspy.InputField(desc="house rules")
     ticket: str = dspy.InputField()
+    reasoning: str = dspy.OutputField()
     team: str = dspy.OutputField()
 
 
-route = dspy.ChainOfThought(Route)
+route = dspy.Predict(Route)
 
 
 def run(example: Any, memory: str) -> tuple[str, str]:
     server = {"api_base": os.environ["AGENT_URL"], "api_key": os.environ.get("AGENT_KEY", "none")}
     model = dspy.LM(f"openai/{os.environ['AGENT_MODEL']}", model_type="chat", engine="lm15", cache=False, **server)
-    with dspy.context(lm=model):
+    with dspy.context(lm=model, adapter=dspy.ChatAdapter()):
         result = route(notes=str(memory), ticket=example.question)
     return result.team, result.reasoning

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import ray
+from ray.exceptions import NodeDiedError, ObjectLostError, OutOfMemoryError, RayActorError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from jumar.actors.line import Line
@@ -18,6 +19,7 @@ from jumar.engine.model import Models, OnText
 T = TypeVar("T")
 MAX_LOSSES = 3
 """How often one piece of work may lose its actor before it is taken for the cause."""
+LOSSES = (RayActorError, OutOfMemoryError, NodeDiedError, ObjectLostError)
 
 log = logging.getLogger("jumar")
 
@@ -105,7 +107,7 @@ class RayCrew:
         except Exception as error:
             ray.kill(actor)
             seat.line = seat.actor = seat.pid = None
-            if isinstance(error, ray.exceptions.RayActorError | ray.exceptions.OutOfMemoryError):
+            if isinstance(error, LOSSES):
                 log.warning("The %s's actor was lost, and is replaced.", role)
                 line.break_off(_ActorLost(" ".join(str(error).split())[-300:]))
             else:

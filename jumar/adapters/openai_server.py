@@ -16,9 +16,9 @@ from openai.types.chat import ChatCompletionChunk
 from jumar.adapters.openai_wire import StreamedReply, read_reply, request_body
 from jumar.engine.errors import InputError
 from jumar.engine.model import ModelOutage, OnText, Reply, Request, RequestRefused
-from jumar.engine.roles import Role
+from jumar.engine.roles import CONCURRENCY, Role
 
-CONCURRENCY, TIMEOUT, RETRIES = 32, 300.0, 8
+TIMEOUT, RETRIES = 300.0, 8
 EMPTY_RETRIES = 3
 CONNECT_SECONDS = 5.0
 FIRST_PAUSE, LONGEST_PAUSE, LONGEST_RETRY_AFTER = 0.25, 20.0, 300.0

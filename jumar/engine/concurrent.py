@@ -2,8 +2,9 @@
 
 import asyncio
 import contextvars
-from collections.abc import Awaitable, Coroutine, Iterable
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -19,6 +20,23 @@ async def gather(work: Iterable[Awaitable[T]]) -> list[T]:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
         raise
+
+
+async def in_thread(function: Callable[..., T], /, *arguments: Any, **options: Any) -> T:
+    """`asyncio.to_thread` for code that may never return: no pool fills up, and the process does not wait for it."""
+    future: Future[T] = Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(function(*arguments, **options))
+        except (SystemExit, StopIteration) as error:  # a future cannot carry these
+            future.set_exception(RuntimeError(repr(error)).with_traceback(error.__traceback__))
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
+    return await asyncio.wrap_future(future)
 
 
 def run_blocking(work: Coroutine[Any, Any, T]) -> T:

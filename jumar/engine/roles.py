@@ -12,6 +12,7 @@ from jumar.engine.model import Model, Request
 from jumar.engine.settings import Count, Settings, Whole
 
 EMBEDDED = "embedded"
+CONCURRENCY = 32
 CONNECTION = frozenset({"base_url", "key_variable", "concurrency", "timeout", "retries"})
 """How a model is reached. A stopped run may continue under other values."""
 

@@ -8,26 +8,14 @@ A team is a class with these methods. Those that may be async may also take `mod
     outputs(subtask) -> every output that it could have, for exact coupling                 (optional)
 """
 
-import asyncio
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-from jumar.engine.attempts import (
-    KEPT_CHARACTERS,
-    AgentModel,
-    Attempt,
-    Code,
-    Crashed,
-    as_text,
-    call_user,
-    clipped,
-    read_score,
-    show,
-)
-from jumar.engine.concurrent import gather
+from jumar.engine.attempts import KEPT_CHARACTERS, Attempt, as_text, clipped, read_score, show
+from jumar.engine.concurrent import gather, in_thread
 from jumar.engine.coupling import TOLERANCE, Coupling, measure
 from jumar.engine.crew import Crew
 from jumar.engine.errors import JumarError
@@ -35,6 +23,7 @@ from jumar.engine.model import Models
 from jumar.engine.notes import Memories, MemoryText, Notes
 from jumar.engine.scorers import Grade
 from jumar.engine.task import Example
+from jumar.engine.user_calls import AgentModel, Code, Crashed, call_user
 
 METHODS = ("decompose", "respond", "value")
 MAX_PLANS, MAX_WORKERS, MAX_SWEEPS = 16, 64, 4
@@ -128,20 +117,21 @@ async def _act(
     models: Models, team: Code, role: str, method: str, arguments: tuple[Any, ...], notes: Notes, draw: int
 ) -> tuple[Any, int, int]:
     model = AgentModel(models, role, draw)
-    result = await call_user(getattr(_instance(team.function()), method), *arguments, MemoryText.of(notes), model=model)
+    function = getattr(_instance(team.function()), method)
+    result = await call_user(function, *arguments, MemoryText.of(notes), patience=team.patience, model=model)
     return result, model.calls, model.tokens
 
 
 def _valued(team: Code, example: Example, work: Work, highest: float = math.inf) -> tuple[float, str]:
     try:
-        result = _instance(team.function()).value(show(example), work)
+        result = _instance(team.function()).value(show(example, with_answer=True), work)
     except Exception as error:  # the verifier's fault is not the agents'
         raise JumarError(f"The team's `value` failed on example {example.id}: {error!r}") from None
     return read_score(result, f"On example {example.id} the team's `value`", highest)
 
 
 async def _value(_: Models, team: Code, example: Example, work: Work, highest: float) -> tuple[float, str]:
-    return await asyncio.to_thread(_valued, team, example, work, highest)
+    return await in_thread(_valued, team, example, work, highest)
 
 
 async def _measure(_: Models, team: Code, example: Example, plan: Sequence[Any], given: Sequence[Any]) -> Coupling:
@@ -150,4 +140,4 @@ async def _measure(_: Models, team: Code, example: Example, plan: Sequence[Any],
 
     every = getattr(_instance(team.function()), "outputs", lambda subtask: ())
     outputs = [[output, *every(subtask)] for subtask, output in zip(plan, given, strict=True)]
-    return await asyncio.to_thread(measure, value, outputs)
+    return await in_thread(measure, value, outputs)

@@ -108,5 +108,6 @@ def estimate(settings: ModelJobSettings, plan: Plan) -> Estimate:
 def _as_sent(settings: ModelJobSettings, calls: Calls) -> Calls:
     role = getattr(settings, calls.role, None)
     longest = role.reply_tokens if isinstance(role, Role) else None
+    read = calls.prompt_tokens and calls.prompt_tokens + TEMPLATE_TOKENS
     written = min(calls.reply_tokens, longest or calls.reply_tokens)
-    return Calls(calls.role, calls.count, calls.prompt_tokens + TEMPLATE_TOKENS, written, calls.most)
+    return Calls(calls.role, calls.count, read, written, calls.most)

@@ -19,6 +19,7 @@ from jumar.engine.roles import CONNECTION, EMBEDDED, BaseUrl, KeyVariable, Model
 from jumar.engine.settings import Count
 from jumar.experiments.job import JobSettings, new_folder
 from jumar.experiments.pools import PoolChoice, experts_for, open_pool
+from jumar.experiments.progress import log
 from jumar.store.pools import read_pool
 from jumar.store.replies import CallBook, MeteredModel, ReplyCache
 from jumar.store.runs import Run
@@ -115,7 +116,10 @@ def resumable(run: Run) -> Iterator[None]:
 @contextmanager
 def open_book(settings: ModelJobSettings, run: Run) -> Iterator[CallBook]:
     with closing(ReplyCache()) if settings.cache else nullcontext() as shared:
-        yield CallBook(run, Budget(settings.max_calls, settings.max_tokens), shared)
+        book = CallBook(run, Budget(settings.max_calls, settings.max_tokens), shared)
+        if calls := book.budget.total.calls:
+            log.info("Continuing: the replies to %s calls are in the journal.", f"{calls:,}")
+        yield book
 
 
 @asynccontextmanager

@@ -8,10 +8,11 @@ from pydantic import Field
 
 from jumar.engine.bilevel import Acceptance
 from jumar.engine.concurrent import run_blocking
-from jumar.engine.contest.agents import ModelAgents, SimulatedAgents
-from jumar.engine.contest.episode import Episode, MemoryArm, play, play_baseline
-from jumar.engine.contest.game import GAMES, Baseline, Game, Setting
+from jumar.engine.contest.agents import RULES, ModelAgents, SimulatedAgents
+from jumar.engine.contest.episode import SLOW, Episode, MemoryArm, play, play_baseline
+from jumar.engine.contest.game import GAMES, SUBMISSIONS, Baseline, Game, Setting
 from jumar.engine.crew import Crew
+from jumar.experiments.estimate import Calls, Plan, estimated, tokens_in
 from jumar.experiments.job import finish, job, running
 from jumar.experiments.models import resumable
 from jumar.experiments.testbed import TestbedSettings
@@ -55,7 +56,29 @@ class Contest(Tournament):
     arms: dict[str, ContestArmResult]
 
 
+def _plan_calls(settings: ContestSettings) -> Plan:
+    """Agents act greedily, so acting again on the same memories is free. What costs is reflection, and new memories."""
+    if settings.is_simulated:
+        yield "Its agents are simulated. Give --model to see what a model would cost."
+        return
+    game, arms = GAMES[settings.setting], [arm for arm in settings.chosen_arms if arm not in get_args(Baseline)]
+    episodes = settings.seeds * len(set(arms) - {"no-memory"})
+    claims, plans = (settings.proposals * turns for turns in (game.rounds * game.workers, -(-game.rounds // SLOW)))
+    prompt, acts = tokens_in(RULES) + 8 * game.workers + 70, game.workers * (episodes * game.rounds + 2 * bool(arms))
+    # Where a model is sure of itself, the arms of a seed reflect on the same memories and share those calls.
+    reflecting = settings.seeds * (episodes / settings.seeds) ** 0.5
+    yield Calls("worker", reflecting * claims, prompt, 3, episodes * claims)
+    yield Calls("worker", acts / 3, prompt, 3, acts * SUBMISSIONS)
+    yield Calls("orchestrator", reflecting * plans, prompt + 120, 40, episodes * plans)
+    memories = episodes * (claims + plans) + bool(arms)
+    yield Calls("orchestrator", memories / 5, prompt, 8 + 4 * game.workers, memories)
+    judged = settings.seeds * (claims + plans) * ("self-gated" in arms)
+    yield Calls("judge", judged / 5, prompt, 3, judged)
+    yield "One proposal in five is taken to make a memory that is new."
+
+
 @job(ContestSettings)
+@estimated(_plan_calls)
 def play_contest(settings: ContestSettings) -> Contest:
     """Play Resource Contest: share a budget among workers with hidden caps. With no model, agents are simulated."""
     settings = settings if settings.is_simulated else settings.with_folder("play contest")

@@ -1,8 +1,10 @@
 """`jumar reflect`: learn a memory for a task or an agent, keeping only what the gate lets through."""
 
 from jumar.engine.concurrent import run_blocking
+from jumar.experiments.estimate import estimated
 from jumar.experiments.job import finish, job, running
 from jumar.experiments.models import open_staff, resumable
+from jumar.experiments.reflecting.costs import plan_calls
 from jumar.experiments.reflecting.inputs import Inputs, read_inputs
 from jumar.experiments.reflecting.record import record
 from jumar.experiments.reflecting.results import Reflected
@@ -12,6 +14,7 @@ from jumar.store.runs import Run
 
 
 @job(ReflectSettings)
+@estimated(plan_calls)
 def reflect(settings: ReflectSettings) -> Reflected:
     """Learn a short memory that improves a task or an agent, and certify the gain on examples kept apart.
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from jumar.engine.answers import NUMBER, plain, read_grid, read_number
-from jumar.engine.errors import InputError
+from jumar.engine.errors import InputError, unknown_name
 from jumar.engine.settings import Settings
 from jumar.engine.task import LETTERS, Example, Task
 from jumar.store.benchmarks import LAYOUTS, cell_text, letters_of, read_untabled, subject_of, text_key, texts
@@ -39,9 +39,17 @@ class Columns(Settings):
 
 
 def read_task(
-    source: Any, columns: Columns | None = None, scorer: str | None = None, *, needs_answers: bool = True
+    source: Any,
+    columns: Columns | None = None,
+    scorer: str | None = None,
+    *,
+    show: Sequence[str] = (),
+    needs_answers: bool = True,
 ) -> Task:
-    """`source` is a `Task`, a file, a folder, or anything that `read_table` takes. The data suggests `scorer`."""
+    """`source` is a `Task`, a file, a folder, or anything that `read_table` takes.
+
+    The data suggests `scorer`. The columns in `show` are put before each question.
+    """
     if isinstance(source, Task):
         task = replace(source, scorer=scorer or source.scorer)
     else:
@@ -63,7 +71,15 @@ def read_task(
             raise InputError(
                 f"The scorer {task.scorer!r} cannot read the answer {example.answer!r:.40} in {task.name}."
             )
-    return task
+    return replace(task, examples=[_with_shown(example, show) for example in task.examples]) if show else task
+
+
+def _with_shown(example: Example, names: Sequence[str]) -> Example:
+    cells = {column_key(name): cell for name, cell in example.fields.items()}
+    if missing := [name for name in names if column_key(name) not in cells]:
+        raise unknown_name("column", missing[0], example.fields)
+    shown = [f"{name}: {cell_text(cells[column_key(name)])}" for name in names]
+    return replace(example, question="\n\n".join([*shown, example.question]))
 
 
 def read_recorded(source: Any) -> dict[str, dict[str, str | None]]:

@@ -1,10 +1,12 @@
 import json
 import re
+from pathlib import Path
 
 import pytest
 
 import jumar
 from jumar.adapters.scripted import ScriptedModel
+from jumar.adapters.stand_in import StandInServer
 from jumar.engine.contest.game import repaired
 
 
@@ -50,7 +52,8 @@ def player(request):
     notes, prompt = (message["content"] for message in (request.messages[0], request.messages[-1]))
     if request.schema:
         caps = {int(worker): int(cap) for worker, cap in re.findall(r"Worker (\d)'s cap is (\d+)", notes)}
-        return json.dumps({"shares": [int(not caps or caps.get(n) == max(caps.values())) for n in range(3)]})
+        workers = int(re.search(r"team of (\d)", notes)[1])
+        return json.dumps({"shares": [int(not caps or caps.get(n) == max(caps.values())) for n in range(workers)]})
     return re.search(r"(\d+) counted", prompt)[1] if "What is your cap" in prompt else "10"
 
 
@@ -61,6 +64,16 @@ def test_a_model_plays_on_actors_and_a_budget_leaves_no_half_episode(tmp_path, r
     assert "Worker 2's cap is 8." in result.arms["grounded"].memory
     short = jumar.play_contest(out=tmp_path / "b", max_calls=20, actors=False, **settings)
     assert (short.calls, short.unfinished, list(short.arms)) == (20, ["grounded"], ["no-memory"])
+
+
+@pytest.mark.parametrize("setting", ["easy", "hard", "many", "drift"])
+def test_the_recipes_run_on_a_stand_in(cli, setting):
+    recipe = Path(__file__).parents[2] / "recipes" / f"srma-contest-{setting}.yaml"
+    with StandInServer(player, models=["MiniMax-M2.7"]) as server:
+        small = ["--base-url", server.url, "--seeds", 1, "--proposals", 1, "--no-actors", "--no-cache", "--json"]
+        result = cli("play", "contest", "--config", recipe, *small).json
+    assert (result["setting"], result["calls"], len(result["arms"])) == (setting, len(server.requests), 4)
+    assert result["arms"]["grounded"]["mean"] == pytest.approx(result["ceiling"])
 
 
 @pytest.mark.parametrize(

@@ -42,6 +42,14 @@ def test_every_format_gives_the_same_task(tmp_path):
         assert content(read_task(path)) == content(expected), path
 
 
+def test_a_column_is_shown_only_when_asked_for():
+    rows = [row | {"Long Passage": "Some text."} for row in ROWS]
+    assert read_task(rows).examples[0].prompt == "Ticket 0, é"
+    assert read_task(rows, show=["long_passage"]).examples[0].prompt == "long_passage: Some text.\n\nTicket 0, é"
+    with pytest.raises(InputError, match="Unknown column 'answer'"):
+        read_task(rows, show=["answer"])
+
+
 def test_other_columns_by_name():
     rows = [{"text": f"t{n}", "team": "ab"[n % 2], "customer": n // 2, "tier": "gold"} for n in range(8)]
     with pytest.raises(InputError, match=r"'text', 'team'.*--columns-question"):

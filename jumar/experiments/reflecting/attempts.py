@@ -6,11 +6,12 @@ from contextlib import nullcontext
 
 from pydantic import TypeAdapter
 
-from jumar.adapters.openai_server import CONCURRENCY
+from jumar.adapters.command_scorer import CommandScorer
 from jumar.engine import team
 from jumar.engine.attempts import Attempt
 from jumar.engine.concurrent import gather
 from jumar.engine.notes import Memories
+from jumar.engine.roles import CONCURRENCY
 from jumar.engine.task import Example
 from jumar.experiments.models import Staff
 from jumar.experiments.reflecting.inputs import Inputs
@@ -28,6 +29,7 @@ class Attempts:
         # Twice the requests in flight, so that the next are always waiting at the model.
         bound = concurrency or CONCURRENCY
         self._slots = asyncio.Semaphore(bound if self._is_opaque else min(max(2 * bound, 128), 4096))
+        self._has_worked = False
         self._in_flight: dict[tuple[str, str, int], asyncio.Lock] = {}
         self.made: dict[tuple[str, str, int], Attempt] = {}
         for record in run.records("attempt"):
@@ -46,18 +48,23 @@ class Attempts:
             if key not in self.made:
                 async with self._staff.budget.room_for(0) if self._is_opaque else nullcontext():
                     attempt = await self._make(role, memories, example, draw)
-                    result = self._stored.dump_python(attempt)
-                    self._run.append("attempt", memory=memories.key, example=example.id, draw=draw, result=result)
                     self._note(key, attempt)
+                    if self._has_worked:  # until then the folder stays free for a mended agent
+                        result = self._stored.dump_python(attempt)
+                        self._run.append("attempt", memory=memories.key, example=example.id, draw=draw, result=result)
                 del self._in_flight[key]
         return self.made[key]
 
     async def _make(self, role: str, memories: Memories, example: Example, draw: int) -> Attempt:
         if self._inputs.team:
             return await team.play(self._inputs.team, self._staff.crew, memories, example, draw)
-        return await self._staff.crew.run(role, self._inputs.solo.attempt, memories.execution, example, draw)
+        crew, solo, grader = self._staff.crew, self._inputs.solo, self._inputs.grader
+        if isinstance(grader.scorer, CommandScorer):
+            return await grader.grade(example, await crew.run(role, solo.answer, memories.execution, example, draw))
+        return await crew.run(role, solo.attempt, grader, memories.execution, example, draw)
 
     def _note(self, key: tuple[str, str, int], attempt: Attempt) -> None:
         self.made[key] = attempt
+        self._has_worked |= attempt.grade.kind != "crashed"
         if self._is_opaque:
             self._staff.budget.count(OWN_CALLS, 0, 0, cached=False)

@@ -7,15 +7,19 @@ from typing import Any
 
 from jumar.adapters.command_scorer import CommandScorer
 from jumar.engine import team
-from jumar.engine.attempts import Code, Grader, Solo, takes_model
+from jumar.engine.attempts import Grader, Solo
 from jumar.engine.errors import InputError
 from jumar.engine.scorers import FORMATS, SCORERS
 from jumar.engine.task import Example, Splits, Task, split
+from jumar.engine.user_calls import Code, takes_model
 from jumar.engine.warehouse import warehouse_task
+from jumar.experiments.progress import log
 from jumar.experiments.reflecting.settings import ReflectSettings
 from jumar.store.memory import Memory
 from jumar.store.tasks import read_task
 from jumar.store.user_code import UserCode
+
+PASSAGE_CHARACTERS = 80
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,7 @@ class Inputs:
     splits: Splits
     start: Memory
     solo: Solo
+    grader: Grader
     team: Code | None
     acting_roles: tuple[str, ...]
     """The roles whose models answer. None do for an agent that calls a model of its own."""
@@ -33,26 +38,28 @@ class Inputs:
 
 def read_inputs(settings: ReflectSettings) -> Inputs:
     named = settings.scorer if isinstance(settings.scorer, str) and settings.scorer in SCORERS else None
-    own_scorer = UserCode.of(settings.scorer) if settings.scorer and not named else None
-    agent = UserCode.of(settings.agent) if settings.agent else None
+    own_scorer = UserCode.of(settings.scorer, settings.code_timeout) if settings.scorer and not named else None
+    agent = UserCode.of(settings.agent, settings.code_timeout) if settings.agent else None
     is_team = bool(agent and inspect.isclass(agent.function()))
     scorer: Code | None = own_scorer
     if own_scorer:
         _check_signature(own_scorer.function(), "score(example, output)", 2)
     elif settings.scorer_command:
-        scorer = CommandScorer(settings.scorer_command, str(settings.scorer_folder))
+        scorer = CommandScorer(settings.scorer_command, str(settings.scorer_folder), settings.code_timeout)
     if is_team and (scorer or named):
         raise InputError("A team is scored by its own `value`, so it takes no scorer.")
     data = warehouse_task(settings.seed) if settings.data is None else settings.data
-    task = read_task(data, settings.columns, named, needs_answers=not (scorer or is_team))
+    task = read_task(data, settings.columns, named, show=settings.show, needs_answers=not (scorer or is_team))
     task = replace(task, labels=()) if is_team else task
+    if not agent and (unread := _unread_columns(task, settings)):
+        log.info("The model is not shown the columns %s. To show one, give --show.", ", ".join(unread))
     start = _start(settings.memory)
     asked = f"Reply with one of: {', '.join(task.labels)}." if task.labels else "" if scorer else FORMATS[task.scorer]
     instruction = task.instruction if settings.instruction is None else settings.instruction
     if settings.instruction is None and not instruction:
         instruction = start.task
     turns = bool(task.labels) if settings.turns is None else settings.turns
-    solo = Solo(Grader(scorer or task.scorer, task.labels), " ".join(filter(None, [instruction, asked])), turns, agent)
+    solo = Solo(" ".join(filter(None, [instruction, asked])), task.labels, turns, agent)
     contents = {
         "data": sorted((e.id, e.prompt, e.answer, e.group, e.references, repr(e.fields)) for e in task.examples),
         "agent": agent and agent.content(),
@@ -61,7 +68,14 @@ def read_inputs(settings: ReflectSettings) -> Inputs:
         "memory": start.memories.key,
     }
     task = replace(task, instruction=instruction)
-    return Inputs(task, _split(task, start, settings), start, solo, agent if is_team else None, _roles(agent), contents)
+    splits, grader = _split(task, start, settings), Grader(scorer or task.scorer, task.labels)
+    return Inputs(task, splits, start, solo, grader, agent if is_team else None, _roles(agent), contents)
+
+
+def _unread_columns(task: Task, settings: ReflectSettings) -> list[str]:
+    """Those with text as long as a passage, without which a question may make no sense."""
+    fields = task.examples[0].fields if task.examples and not settings.show else {}
+    return [name for name, cell in fields.items() if isinstance(cell, str) and len(cell) > PASSAGE_CHARACTERS]
 
 
 def _start(given: Any) -> Memory:

@@ -1,7 +1,7 @@
 """The settings of `jumar reflect`."""
 
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, Field, PlainSerializer, model_validator
 
@@ -33,6 +33,8 @@ class ReflectGate(AscentSettings):
 
 
 class ReflectSettings(ModelJobSettings):
+    free_to_change: ClassVar[frozenset[str]] = ModelJobSettings.free_to_change | {"code_timeout"}
+
     data: Data = Field(default=None, kw_only=False)
     """Labelled examples: a table, a benchmark's file or a folder. Without, a built-in task."""
     agent: CodeChoice = None
@@ -51,6 +53,10 @@ class ReflectSettings(ModelJobSettings):
     """A command that reads an example and an output as JSON, and prints a score and any diagnostic."""
     scorer_folder: FilePath = Field(default=Path(), validate_default=True)
     """Where that command runs."""
+    code_timeout: float = Field(default=600, gt=0)
+    """Seconds that your agent or scorer may take, apart from its waits for Jumar's model."""
+    show: list[str] = Field(default_factory=list)
+    """More columns to show with the question, such as a passage."""
     workers: Count = Field(default=1, le=64)
     """Workers that reflect at once, each on a batch of its own."""
     batch: Count = Field(default=16, le=1000)

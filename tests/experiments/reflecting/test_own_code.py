@@ -1,17 +1,30 @@
+import asyncio
+import os
+import pickle
 import re
 import runpy
+import shutil
 import socket
+import subprocess
 import sys
+import threading
+import time
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 import jumar
+from jumar.adapters.command_scorer import CommandScorer
 from jumar.adapters.scripted import ScriptedModel
 from jumar.adapters.stand_in import StandInServer
-from jumar.engine import attempts
+from jumar.engine import user_calls
 from jumar.engine.model import ModelOutage
+from jumar.engine.task import split
 from jumar.store.runs import StoredRun
+from jumar.store.tasks import read_task
+from jumar.store.user_code import UserCode
 from tests.experiments.reflecting.desk import follow, is_reflection, learner, text_of, tickets
 
 EXAMPLES = Path(__file__).parents[3] / "examples" / "reflect"
@@ -95,8 +108,74 @@ def test_an_agent_sees_no_answer_imports_its_neighbours_and_is_held_to_the_budge
     assert {name for example in seen for name in example} == {"id", "question", "options", "prompt"}
 
 
+def test_neighbours_reach_a_node_that_lacks_their_folder_and_count_as_the_agents_code(tmp_path):
+    (tmp_path / "mine/desk_package").mkdir(parents=True)
+    (tmp_path / "mine/desk_package/__init__.py").write_text("from .words import TEAM")
+    (tmp_path / "mine/agent.py").write_text("def run():\n    from desk_package import TEAM\n    return TEAM")
+    versions = []
+    for team in ("alder", "birch"):
+        (tmp_path / "mine/desk_package/words.py").write_text(f"TEAM = {team!r}")
+        versions.append(UserCode.of(f"{tmp_path}/mine/agent.py:run"))
+    assert versions[0].content() != versions[1].content()
+    shutil.rmtree(tmp_path / "mine")
+    node = [sys.executable, "-c", "import pickle, sys; print(pickle.load(sys.stdin.buffer).function()())"]
+    environment = os.environ | {"JUMAR_CACHE": str(tmp_path / "cache")}
+    assert subprocess.check_output(node, input=pickle.dumps(versions[1]), env=environment) == b"birch\n"
+
+
+def test_an_agent_that_hangs_is_tried_again_and_then_stops_the_run_unscored(reflect, monkeypatch):
+    monkeypatch.setattr(user_calls, "RETRY_WAITS", (0.001, 0.001))
+    released, tries = threading.Event(), []
+
+    def run(example, memory):
+        if example.question.startswith(stuck) and not released.is_set():
+            tries.append(example.id)
+            released.wait()
+        return "cedar"
+
+    stuck = split(read_task(tickets()).examples, 0).test[0].question
+    try:
+        with pytest.raises(jumar.JumarError, match=r"(?s)no answer in 1 s.*jumar resume"):
+            reflect(agent=run, rounds=0, code_timeout=1, test_items=4)
+    finally:
+        released.set()
+    assert len(tries) == 2
+    assert "crashed" not in reflect(agent=run, rounds=0, test_items=4).outcomes
+
+
+def test_waiting_for_the_model_is_no_hang():
+    async def slow(request):
+        await asyncio.sleep(0.3)
+        return "cedar"
+
+    async def run(model):
+        return await model("Which team?")
+
+    model = user_calls.AgentModel({"worker": ScriptedModel(slow)}, "worker", 0)
+    assert asyncio.run(user_calls.call_user(run, patience=0.05, model=model)) == "cedar" and model.calls == 1
+
+
+@pytest.mark.parametrize("fail", [lambda key: int(key), sys.exit, lambda key: next(iter(()))])
+def test_any_failure_of_an_agent_is_a_crash_that_quotes_no_key(reflect, monkeypatch, fail):
+    monkeypatch.setenv("SEARCH_API_KEY", "sk-very-secret")
+    result = reflect(
+        data=tickets(60), agent=lambda example, _: fail("sk-very-secret") if "slow" in example.question else "cedar"
+    )
+    assert result.outcomes["crashed"]
+    assert not any(b"sk-very-secret" in file.read_bytes() for file in result.out.iterdir())
+
+
+def test_a_command_that_runs_on_scores_0_and_leaves_no_process(tmp_path):
+    scorer = CommandScorer("sh -c 'sleep 600 & echo $! > pid; wait'", str(tmp_path), seconds=1)
+    assert asyncio.run(scorer({}, "")) == (0.0, "Scoring this output took over 1 s.")
+    with suppress(psutil.NoSuchProcess):
+        child = psutil.Process(int((tmp_path / "pid").read_text()))
+        while child.status() != psutil.STATUS_ZOMBIE:  # the suite's time limit ends a wait for one that lives on
+            time.sleep(0.01)
+
+
 def test_a_crash_costs_one_example_and_a_busy_server_none(reflect, monkeypatch):
-    monkeypatch.setattr(attempts, "RETRY_WAITS", (0.001,))
+    monkeypatch.setattr(user_calls, "RETRY_WAITS", (0.001,))
     tried = set()
 
     class RateLimitError(Exception):

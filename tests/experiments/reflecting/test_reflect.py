@@ -121,13 +121,13 @@ def test_a_continued_memory_keeps_its_history_and_is_not_scored_on_what_it_quote
     assert second.memory.history[:4] == first.memory.history and second.before.score > 0.6
 
 
-@pytest.mark.parametrize("limit", [{"max_calls": 3}, {"max_calls": 40}, {"max_calls": 250}, {"max_tokens": 9000}])
+@pytest.mark.parametrize("limit", [{"max_calls": 3}, {"max_calls": 40}, {"max_calls": 150}, {"max_tokens": 5000}])
 def test_a_budget_ends_the_run_cleanly_with_the_best_so_far(reflect, limit):
     model = ScriptedModel(learner)
     result = reflect(model=model, **limit)
     assert model.calls == result.calls <= limit.get("max_calls", 1e9) and result.tokens <= limit.get("max_tokens", 1e9)
     assert result.stopped == "the budget was reached"
-    assert result.certified or limit != {"max_calls": 250}
+    assert result.certified or limit != {"max_calls": 150}
     assert result.after or limit == {"max_calls": 3}
     again = reflect(model=model, **limit)
     assert (again.model_dump(), model.calls) == (result.model_dump(), result.calls)

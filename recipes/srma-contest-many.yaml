@@ -1,0 +1,8 @@
+# jumar play contest --config recipes/srma-contest-many.yaml
+# The `many` row of the SRMA paper's Table 2. Its SRMA arm is grounded here.
+# Give --base-url for your server, and --model for its name there.
+setting: many
+arms: [oracle, epsilon-greedy, no-memory, grounded]
+seeds: 5
+model: MiniMax-M2.7
+base_url: http://localhost:8000/v1
