@@ -17,6 +17,7 @@ from jumar.actors.crew import RayCrew
 from jumar.actors.embedded import load_in_actor
 from jumar.adapters.model_facts import GIB
 from jumar.cluster.vllm import Launch, VllmServer
+from jumar.engine.crew import CrewFailure
 from jumar.engine.errors import InputError, JumarError
 from jumar.engine.model import Model, ModelOutage, Models, OnText, Reply, Request
 from jumar.engine.placement import Hardware, Seat
@@ -138,7 +139,10 @@ class ActorHost:
     async def complete(self, request: Request, on_text: OnText | None = None) -> Reply:
         if self._crew is None:
             raise ModelOutage(f"{self._launch.expert.name} is not running.")
-        return await self._crew.run(self._role, _complete, request, on_text=on_text)
+        try:
+            return await self._crew.run(self._role, _complete, request, on_text=on_text)
+        except CrewFailure as failure:
+            raise ModelOutage(str(failure)) from None
 
 
 class _EmbeddedHost:

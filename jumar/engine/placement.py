@@ -88,7 +88,7 @@ def _pack(experts: Sequence[Expert], shares: Mapping[str, float], cards: int) ->
     """Spread out if that fits, since replicas on one card share its speed too; otherwise packed tight."""
     for direction in (1, -1):
         used, seats = [0.0] * cards, []
-        for expert in (expert for expert in experts for _ in range(expert.replicas)):
+        for expert in (each for each in experts for _ in range(each.replicas)):
             # Ray lends several cards only whole.
             taken = USABLE_SHARE if expert.tensor_parallel > 1 else min(shares[expert.name], USABLE_SHARE)
             with_room = [card for card in range(cards) if used[card] + taken <= USABLE_SHARE + 1e-9]

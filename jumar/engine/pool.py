@@ -17,7 +17,7 @@ OWN_VLLM_FLAGS = ("--host", "--port", "--uds", "--api-key", "--served-model-name
 
 
 class Expert(Role):
-    name: str = Field(pattern=r"^\w[\w./:+-]*$", max_length=200)
+    name: str = Field(pattern=r"^[\w./][\w./:+@-]*$", max_length=200)
     """What requests, roles and profiles call it. By default the last part of `model`."""
     run: Literal["vllm", "embedded", "served"]
     """By default `served` with a `base_url`, and otherwise `vllm`."""

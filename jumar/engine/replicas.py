@@ -66,6 +66,11 @@ class Replicas:
         if failed := [replica for replica in self._replicas if replica.state == "failed"]:
             raise JumarError(failed[0].failure)
 
+    async def ready(self) -> None:
+        """Wait until one is up."""
+        self._begin()
+        await self._least_busy()
+
     async def stop(self) -> None:
         for keeper in self._keepers:
             keeper.cancel()

@@ -24,8 +24,10 @@ class RouterCard(BaseModel):
     format: Literal[1] = 1
     subjects: tuple[str, ...]
     encoder: str
-    revision: str | None
-    """The encoder's commit. A folder has none."""
+    revision: str
+    """The encoder's commit, or a hash of its folder's files."""
+    weights: str
+    """A hash of the network's."""
     has_edges: bool
     """Whether any label had several subjects."""
     stems: list[str]
@@ -52,6 +54,10 @@ def read_router_weights(folder: Path) -> dict[str, Vectors]:
         return load_file(path)
     except (OSError, SafetensorError) as error:
         raise InputError(f"Cannot read {path}: {error}.") from None
+
+
+def save_profile(run: Run, evidence: Evidence) -> None:
+    run.write(PROFILE, evidence.model_dump_json().encode())
 
 
 def read_profile(folder: Path) -> Evidence:
@@ -87,8 +93,8 @@ def read_labels(source: Any) -> dict[str, Weights]:
         weights = _weights(cell)
         if weights is None:
             raise InputError(
-                f'{table.place(row)}: `subjects` must be weights, as in {{"Math": 0.7, "Physics": 0.3}}, or a JSON list '
-                f"of names, not {cell!r:.60}."
+                f'{table.place(row)}: `subjects` must be weights, as in {{"Math": 0.7, "Physics": 0.3}}, or a JSON '
+                f"list of names, not {cell!r:.60}."
             )
         if weights and labels.setdefault(question, weights) != weights:
             raise InputError(f"{table.place(row)}: the id {question!r} was labelled differently before.")

@@ -3,8 +3,9 @@
 A text's embedding is the mean of its tokens' states at an early layer, which keeps its wording, and at the last.
 """
 
+import hashlib
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -19,13 +20,31 @@ MOST_TOKENS, MOST_CHARACTERS = 256, 8192
 TOKENS_A_BATCH = 2048
 
 
+def open_encoder(name: str, revision: str | None = None) -> "Encoder":
+    """A folder's revision comes from its content, so that a copy on another machine is the same encoder."""
+    if not all(map(find_spec, ("torch", "transformers", "torch_geometric"))):
+        raise InputError("The routing network needs: pip install 'jumar[models]'.")
+    try:
+        revision = find_revision(name, revision)
+    except InputError as error:
+        raise InputError(str(error).replace("The model", "The encoder").partition(" For a model on")[0]) from None
+    if (folder := Path(name)).is_dir():
+        contents = b"".join(file.read_bytes() for file in sorted(folder.glob("*.safetensors")))
+        name, revision = str(folder.absolute()), hashlib.sha256(contents).hexdigest()
+    return _kept(name, revision)
+
+
+@lru_cache(maxsize=1)
+def _kept(name: str, revision: str) -> "Encoder":
+    """A script that routes question after question loads it once."""
+    return Encoder(name, revision)
+
+
 class Encoder:
     """The weights load on first use, so texts that are all cached never load them."""
 
-    def __init__(self, name: str, revision: str | None = None) -> None:
-        if not all(map(find_spec, ("torch", "transformers", "torch_geometric"))):
-            raise InputError("The routing network needs: pip install 'jumar[models]'.")
-        self.name, self.revision = name, find_revision(name, revision)
+    def __init__(self, name: str, revision: str) -> None:
+        self.name, self.revision = name, revision
 
     @property
     def identity(self) -> str:

@@ -1,7 +1,8 @@
 """Training the graph network, and the logistic baseline that it is judged against."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -12,11 +13,22 @@ from jumar.engine.sdag.graph import Prediction
 from jumar.engine.sdag.targets import Targets
 from jumar.store.embeddings import Vectors
 
-EPOCHS, LEAST_STEPS = 15, 150
+LEAST_STEPS = 150
 BATCH, WHOLE_BATCH = 128, 24
 LEARNING_RATE, WEIGHT_DECAY, SMOOTHING = 2e-3, 0.1, 0.1
 NODE_WEIGHT, EDGE_WEIGHT = 2.0, 2.0
 LOGISTIC_PENALTIES = (1.0, 10.0, 100.0)
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """The layers are too small to gain from more, and the weights then do not depend on the number of cores."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def edge_loss(logits: Any, nodes: Any, edges: Any) -> Any:
@@ -32,7 +44,7 @@ def train_network(
     inputs, main = torch.from_numpy(embeddings), _main_shares(targets)
     whole, nodes, edges = map(torch.from_numpy, (targets.whole, targets.nodes, targets.edges))
     steps = max(math.ceil(epochs * len(inputs) / BATCH), LEAST_STEPS)
-    with torch.random.fork_rng(devices=[]):
+    with _one_thread(), torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         network = SubjectNetwork(main.shape[1], inputs.shape[1])
         network.centre[:], network.spread[:] = _scale(inputs)
@@ -55,6 +67,7 @@ def train_network(
     return network.eval()
 
 
+@_one_thread()
 def logistic_baseline(train: Vectors, targets: Targets, test: Vectors, subjects: Sequence[str]) -> Prediction:
     """A logistic regression for the main subject, for each node and for each edge, on the same scaled embeddings."""
     centre, spread = _scale(torch.from_numpy(train))

@@ -23,9 +23,6 @@ OPEN_OPTIONS = 10
 """Stands for the number of options where a question has none."""
 VOTE_PENALTY, STOP_PENALTY = 3.0, 1.0
 NEVER = -1e4
-import os
-
-BLEND = float(os.environ.get("BLEND", 0))
 
 
 @dataclass(frozen=True)
@@ -43,9 +40,7 @@ class Queue:
     @classmethod
     def of(cls, profile: Profile, weights: Floats, options: Ints) -> "Queue":
         odds = logit(weights @ profile.precision.T)
-        order = np.argsort(
-            -weights @ ((1 - BLEND) * profile.accuracy + BLEND * profile.precision).T, axis=1, kind="stable"
-        )
+        order = np.argsort(-weights @ profile.accuracy.T, axis=1, kind="stable")
         ease = odds.mean(1)
         edge = np.take_along_axis(odds, order, 1) - ease[:, None]
         return cls(order, edge, ease, np.where(options > 0, options, OPEN_OPTIONS), len(profile.experts))
@@ -82,9 +77,14 @@ class Cascade(BaseModel):
         return _prospects(queue, tally) @ self.stop_weights[asked - 1] <= 0
 
 
+def depth_for(experts: int, budget: float) -> int:
+    """The most experts that one question is put to."""
+    return min(experts, max(MOST_DEPTH, int(2 * budget)))
+
+
 def fit_cascade(queue: Queue, answers: Ints, scores: Floats, budget: float) -> Cascade:
     """`answers` and `scores` are training questions by experts, in the profile's order."""
-    depth = min(queue.pool_size, max(MOST_DEPTH, int(2 * budget)))
+    depth = depth_for(queue.pool_size, budget)
     answers, scores = (np.take_along_axis(table, queue.experts[:, :depth], 1) for table in (answers, scores))
     weights = [_fit_votes(queue, answers[:, :asked], scores[:, :asked]) for asked in range(1, depth + 1)]
     voting = Cascade(budget=budget, price=0, vote_weights=weights, stop_weights=[])

@@ -1,25 +1,20 @@
 """What a profile is made from: every expert's answers to the same questions. It is what `profile.json` holds."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
 from typing import Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, model_validator
 
-from jumar.engine.answers import plain
-from jumar.engine.model import Reply
-from jumar.engine.scorers import grade
 from jumar.engine.sdag.cascade import NO_ANSWER, Cascade, Queue, fit_cascade
 from jumar.engine.sdag.profiles import Floats, Profile
-from jumar.engine.task import Example
 
 
 class Record(BaseModel):
     """One expert's results, in the order of the questions."""
 
-    fingerprint: str
-    """Of its model and settings."""
+    fingerprint: str | None
+    """Of its model and settings. Recorded answers have none."""
     answers: list[str | None]
     scores: list[float]
     kinds: dict[str, int]
@@ -29,8 +24,8 @@ class Record(BaseModel):
 class Evidence(BaseModel):
     format: Literal[1] = 1
     subjects: tuple[str, ...]
-    scorer: str
-    labels: tuple[str, ...]
+    exam: str
+    """A hash of the questions, their answers and how they were put."""
     stems: list[str]
     """A hash of each question, so that no later test includes it."""
     options: list[int]
@@ -43,6 +38,8 @@ class Evidence(BaseModel):
         columns = [self.options, self.weights, *(each.answers for each in records), *(each.scores for each in records)]
         if {*map(len, columns)} != {len(self.stems)} or {*map(len, self.weights)} != {len(self.subjects)}:
             raise ValueError("its lists differ in length")
+        if not (self.stems and self.experts):
+            raise ValueError("it is empty")
         return self
 
     def only(self, experts: Iterable[str]) -> "Evidence":
@@ -60,16 +57,3 @@ class Evidence(BaseModel):
 
     def _scores(self) -> Floats:
         return np.array([each.scores for each in self.experts.values()]).T
-
-
-@dataclass(frozen=True)
-class AnswerReader:
-    """Reads a reply as its scorer would, without knowing the right answer."""
-
-    scorer: str
-    labels: Sequence[str] = ()
-    options: tuple[str, ...] = ()
-
-    def __call__(self, reply: Reply) -> str | None:
-        read = grade(self.scorer, Example("", "", "0", options=self.options), reply, self.labels)
-        return plain(read.answer) if read.kind in ("right", "wrong") else None

@@ -53,6 +53,10 @@ class Prediction:
     edges: Floats | None = None
     """Questions by sources by targets."""
 
+    def only(self, rows: Sequence[int]) -> "Prediction":
+        nodes, edges = (None if each is None else each[list(rows)] for each in (self.nodes, self.edges))
+        return Prediction(self.subjects, self.top[list(rows)], nodes, edges)
+
     def graph(self, row: int) -> Graph:
         top = np.nan_to_num(self.top[row]) + TOLERANCE
         if self.nodes is None or self.edges is None:

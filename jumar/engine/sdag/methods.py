@@ -1,7 +1,7 @@
 """The ways of answering a question with a pool. Each gives the reply that stands as the answer."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,6 @@ from jumar.engine.sdag.graph import Graph
 from jumar.engine.sdag.profiles import Floats, Matching, Profile
 from jumar.engine.sdag.team import Consultation
 
-Reader = Callable[[Reply], str | None]
-"""The answer that a reply gives, in a form that is equal for equal answers."""
-
 INSTRUCTIONS = {
     "expert": "You are an expert in {0}. Set out briefly what {0} says about this question. Leave the rest to others.",
     "supporting": "You are an expert in {0}. Building on the analyses above, set out briefly what {0} adds to them.",
@@ -25,11 +22,13 @@ INSTRUCTIONS = {
 }
 VOTERS = 3
 DEBATE_TEMPERATURE = 0.7
+DRAWS_APART = 2**20
+"""So that no debater shares a sample with another repeat."""
 
 
 async def alone(consultation: Consultation, experts: Sequence[str], **settings: Any) -> Reply:
     """One expert's own answer. Profiles, votes and the cascade all ask in these words, and so share replies."""
-    return await consultation.ask(experts, _closing(consultation, baselines.REASON), **settings)
+    return await consultation.ask(experts, consultation.question.closing(baselines.REASON), **settings)
 
 
 async def along_graph(
@@ -39,21 +38,23 @@ async def along_graph(
     question = consultation.question
 
     async def speak(subject: str) -> Reply:
-        notes = {f"Analysis from {source}": (await spoken[source]).text for source in graph.sources_of(subject)}
-        experts = profile.ranking(subject, matching, f"{question.sample} {question.text}")
-        part = graph.part_of(subject)
+        sources, part = graph.sources_of(subject), graph.part_of(subject)
+        notes = {f"Analysis from {source}": (await spoken[source]).text for source in sources}
+        experts = profile.ranking(subject, matching, f"{question.seed} {question.sample} {question.text}")
         instruction = INSTRUCTIONS[part].format(subject)
-        if part != "dominant":
-            return await consultation.ask(experts, instruction, notes, subject=subject, part=part)
-        closing = _closing(consultation, instruction if notes else baselines.REASON)
-        return await consultation.ask(experts, closing, notes, subject=subject, part=part, **final)
+        if part == "dominant":
+            instruction = question.closing(instruction if notes else baselines.REASON)
+        settings = final if part == "dominant" else {}
+        return await consultation.ask(
+            experts, instruction, notes, subject=subject, part=part, after=sources, **settings
+        )
 
     spoken = {subject: asyncio.ensure_future(speak(subject)) for subject in graph.weights}
     return (await gather(spoken.values()))[0]
 
 
 async def by_cascade(
-    consultation: Consultation, weights: Floats, profile: Profile, cascade: Cascade, read: Reader, **settings: Any
+    consultation: Consultation, weights: Floats, profile: Profile, cascade: Cascade, **settings: Any
 ) -> Reply:
     queue = Queue.of(profile, weights[None], np.array([len(consultation.question.options)]))
     order = [profile.experts[expert] for expert in queue.experts[0]]
@@ -71,17 +72,17 @@ async def by_cascade(
             return replies[leader]
         place = order.index(consultation.steps[-1].expert)  # an expert that failed gave no answer
         replies[place] = reply
-        votes += [*[NO_ANSWER] * (place - len(votes)), codes.setdefault(read(reply), len(codes))]
+        votes += [*[NO_ANSWER] * (place - len(votes)), codes.setdefault(consultation.question.read(reply), len(codes))]
         tally = cascade.tally(queue, np.array([votes[: cascade.depth]]))
         leader = int(tally.leader[0])
         if cascade.is_clear(queue, tally)[0]:
-            return replies.get(leader, reply)
+            return replies.get(leader, replies[min(replies)])
 
 
-async def by_vote(consultation: Consultation, profile: Profile, read: Reader) -> Reply:
+async def by_vote(consultation: Consultation, profile: Profile) -> Reply:
     """The plain majority of the three best experts. A tie goes to the best."""
-    replies = await _ask_the_best(consultation, profile.best_first(profile.overall))
-    answers = list(map(read, replies))
+    replies = await _ask_the_best(consultation, profile.strongest)
+    answers = list(map(consultation.question.read, replies))
     return replies[answers.index(baselines.majority(answers))]
 
 
@@ -90,7 +91,7 @@ async def by_symbolic_moe(consultation: Consultation, graph: Graph, profile: Pro
     needed = np.array([graph.weights.get(subject, 0.0) for subject in profile.subjects])
     replies = await _ask_the_best(consultation, profile.best_first(profile.accuracy @ needed * profile.overall))
     notes = baselines.by_solver(replies)
-    return await consultation.ask(profile.best_first(profile.overall), _closing(consultation, baselines.JUDGE), notes)
+    return await consultation.ask(profile.strongest, consultation.question.closing(baselines.JUDGE), notes)
 
 
 def asker(consultation: Consultation, expert: str, is_varied: bool = False) -> baselines.Ask:
@@ -98,9 +99,11 @@ def asker(consultation: Consultation, expert: str, is_varied: bool = False) -> b
     question = consultation.question
 
     async def ask(instruction: str, notes: baselines.Notes, draw: int) -> Reply:
-        varied = {"temperature": question.temperature or DEBATE_TEMPERATURE} if is_varied else {}
-        closing = instruction if instruction == baselines.CRITIQUE else _closing(consultation, instruction)
-        return await consultation.ask([expert], closing, notes, sample=question.sample + draw, **varied)  # type: ignore[arg-type]
+        settings: dict[str, Any] = {"sample": question.sample + draw * DRAWS_APART}
+        if is_varied:
+            settings["temperature"] = question.temperature or DEBATE_TEMPERATURE
+        closing = instruction if instruction == baselines.CRITIQUE else question.closing(instruction)
+        return await consultation.ask([expert], closing, notes, **settings)
 
     return ask
 
@@ -108,7 +111,3 @@ def asker(consultation: Consultation, expert: str, is_varied: bool = False) -> b
 async def _ask_the_best(consultation: Consultation, ranked: Sequence[str]) -> list[Reply]:
     """Each has reserves of its own, so that no expert votes twice."""
     return await gather(alone(consultation, ranked[seat::VOTERS]) for seat in range(min(VOTERS, len(ranked))))
-
-
-def _closing(consultation: Consultation, instruction: str) -> str:
-    return f"{instruction} {consultation.question.form}".strip()

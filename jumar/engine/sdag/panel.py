@@ -12,7 +12,7 @@ from jumar.engine.errors import InputError, unknown_name
 from jumar.engine.model import OnText, Reply
 from jumar.engine.sdag import methods
 from jumar.engine.sdag.cascade import Cascade
-from jumar.engine.sdag.evidence import AnswerReader, Evidence
+from jumar.engine.sdag.evidence import Evidence
 from jumar.engine.sdag.graph import Edge, Graph
 from jumar.engine.sdag.profiles import Floats, Profile
 from jumar.engine.sdag.team import Consultation, Step
@@ -22,6 +22,16 @@ GRAPHS, MATCHINGS = ("network", "labels", "full"), ("profile", "paper", "random"
 ONE_MODEL = {"cot": baselines.chain_of_thought, "self-refine": baselines.self_refine, "debate": baselines.debate}
 KINDS = ("sdag", "cascade", "best-single", "vote", "moe", "symbolic-moe", *ONE_MODEL)
 PASSING_TEXT = ("sdag", "symbolic-moe", "self-refine", "debate")
+ABLATIONS = tuple(f"sdag:{graph}:{matching}" for graph in GRAPHS for matching in MATCHINGS)
+
+
+@dataclass(frozen=True)
+class Route:
+    """What the network makes of one question."""
+
+    chances: Floats
+    """That each subject is the main one."""
+    graph: Graph
 
 
 @dataclass(frozen=True)
@@ -49,19 +59,16 @@ class Method:
                 raise InputError(f"{name} names two settings of one kind.")
         return cls(kind, **chosen)
 
-    @property
+    @cached_property
     def name(self) -> str:
-        settings = [word for word in (self.graph, self.matching, self.expert) if word not in (GRAPHS[0], MATCHINGS[0])]
-        return ":".join([self.kind, *filter(None, settings)])
+        settings = [word for word in (self.graph, self.matching) if word not in (GRAPHS[0], MATCHINGS[0])]
+        return ":".join(filter(None, [self.kind, *settings, self.expert]))
 
-
-@dataclass(frozen=True)
-class Route:
-    """What the network makes of one question."""
-
-    chances: Floats
-    """That each subject is the main one."""
-    graph: Graph
+    def graph_for(self, route: Route) -> Graph | None:
+        """The graph that it answers along, if any."""
+        if self.kind == "sdag":
+            return route.graph.fully_connected() if self.graph == "full" else route.graph
+        return Graph({route.graph.sink: 1.0}, ()) if self.kind == "moe" else None
 
 
 class Node(BaseModel):
@@ -97,7 +104,19 @@ class Answer(BaseModel):
     seconds: float
     """Along the longest chain of its calls."""
     fallbacks: list[str]
-    """A sentence for each expert that failed and was replaced."""
+
+    @classmethod
+    def of(cls, reply: Reply, consultation: Consultation, method: Method, route: Route) -> "Answer":
+        graph, steps = method.graph_for(route), consultation.steps
+        return cls(
+            text=reply.text,
+            truncated=reply.truncated,
+            graph=graph and Plan.of(graph, None, steps),
+            steps=steps,
+            calls=len(steps),
+            seconds=consultation.seconds,
+            fallbacks=consultation.fallbacks,
+        )
 
 
 @dataclass
@@ -113,42 +132,21 @@ class Panel:
     def cascade(self) -> Cascade:
         return self.evidence.cascade(self.budget)
 
-    async def answer(
+    async def reply(
         self, method: Method, consultation: Consultation, route: Route, on_text: OnText | None = None, **final: Any
-    ) -> tuple[Reply, Answer]:
-        """`final` holds request settings for the calls whose text may become the answer."""
-        profile, question, graph = self.profile, consultation.question, route.graph
-        read = AnswerReader(self.evidence.scorer, self.evidence.labels, question.options)
-        best = profile.best_first(profile.overall)[0]
+    ) -> Reply:
+        """`final` holds request settings for the calls whose text may become the answer. Only graphs stream."""
+        profile, best = self.profile, self.profile.strongest[0]
+        if graph := method.graph_for(route):
+            return await methods.along_graph(consultation, graph, profile, method.matching, on_text=on_text, **final)
         match method.kind:
-            case "sdag" | "moe":
-                graph = graph.fully_connected() if method.graph == "full" else graph
-                graph = Graph({graph.sink: 1.0}, ()) if method.kind == "moe" else graph
-                reply = await methods.along_graph(
-                    consultation, graph, profile, method.matching, on_text=on_text, **final
-                )
             case "cascade":
-                reply = await methods.by_cascade(consultation, route.chances, profile, self.cascade, read, **final)
+                return await methods.by_cascade(consultation, route.chances, profile, self.cascade, **final)
             case "best-single":
-                reply = await methods.alone(consultation, [best])
+                return await methods.alone(consultation, [best])
             case "vote":
-                reply = await methods.by_vote(consultation, profile, read)
+                return await methods.by_vote(consultation, profile)
             case "symbolic-moe":
-                reply = await methods.by_symbolic_moe(consultation, graph, profile)
+                return await methods.by_symbolic_moe(consultation, route.graph, profile)
             case kind:
-                ask = methods.asker(consultation, method.expert or best, is_varied=kind == "debate")
-                reply = await ONE_MODEL[kind](ask)
-        steps = consultation.steps
-        return reply, Answer(
-            text=reply.text,
-            truncated=reply.truncated,
-            graph=Plan.of(graph, None, steps) if method.kind in ("sdag", "moe") else None,
-            steps=steps,
-            calls=len(steps),
-            seconds=consultation.seconds,
-            fallbacks=[
-                f"{failed} failed, so {step.expert} answered{f' for {step.subject}' * bool(step.subject)}: {why}"
-                for step in steps
-                for failed, why in step.failed.items()
-            ],
-        )
+                return await ONE_MODEL[kind](methods.asker(consultation, method.expert or best, kind == "debate"))

@@ -52,6 +52,10 @@ class Profile:
         """The paper's score. It shows where an expert is best, but not how good it is there."""
         return self.earned / np.maximum(self.earned.sum(1, keepdims=True), 1e-12)
 
+    @cached_property
+    def strongest(self) -> list[str]:
+        return self.best_first(self.overall)
+
     def best_first(self, merits: Floats) -> list[str]:
         return [self.experts[index] for index in np.lexsort((-self.overall, -merits))]
 

@@ -61,9 +61,9 @@ async def label_question(
     """Empty if no round could be read."""
     prompt = (
         f"Subjects: {', '.join(subjects)}.\n\n"
-        f"Which of these subjects must one know to answer the question below? Do not answer it. Name up to {MOST_NODES}, "
-        "each with a weight for how much it matters. The weights sum to 1. Reply with one JSON object that maps each "
-        f"subject to its weight.\n\nQuestion:\n{example.prompt}"
+        "Which of these subjects must one know to answer the question below? Do not answer it. Name up to "
+        f"{MOST_NODES}, each with a weight for how much it matters. The weights sum to 1. Reply with one JSON object "
+        f"that maps each subject to its weight.\n\nQuestion:\n{example.prompt}"
     )
     schema = {
         "type": "object",

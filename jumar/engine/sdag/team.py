@@ -1,19 +1,21 @@
 """Putting one question to experts: the prompt, the context, the next best after a failure, and a record of it all."""
 
 import asyncio
+import hashlib
+import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pydantic import BaseModel
 
 from jumar.engine.budget import TEMPLATE_TOKENS
-from jumar.engine.model import Message, Model, ModelOutage, OnText, Reply, Request, RequestRefused
+from jumar.engine.model import Model, ModelOutage, OnText, Reply, Request, RequestRefused
 from jumar.engine.roles import Role
 from jumar.engine.sdag.context import fit_texts, tokens_in
+from jumar.engine.sdag.questions import Question
 
-REPLY_TOKENS = 1024
 SECONDS_OF_REST = 30.0
 """After an outage an expert goes to the back of the queue, so that not every question waits for it to fail."""
 MOST_FAILURES = 4
@@ -28,21 +30,17 @@ class Member:
     """Its own sampling settings, which win over the question's."""
     resting_until: float = 0.0
 
+    @property
+    def is_resting(self) -> bool:
+        return self.resting_until > time.monotonic()
+
 
 Team = Mapping[str, Member]
 
 
-@dataclass(frozen=True)
-class Question:
-    text: str
-    id: str | None = None
-    options: tuple[str, ...] = ()
-    form: str = ""
-    """What to ask of a reply, so that its answer can be read."""
-    history: Sequence[Message] = ()
-    temperature: float = 0.0
-    reply_tokens: int = REPLY_TOKENS
-    sample: int = 0
+def call_key(expert: str, request: Request) -> str:
+    called = (expert, request.messages[-1]["content"], request.temperature, request.sample)
+    return hashlib.sha256(ascii(called).encode()).hexdigest()[:16]
 
 
 class Step(BaseModel):
@@ -61,15 +59,28 @@ class Step(BaseModel):
 
 
 class Consultation:
-    """One question's calls. With `timings`, a reply that is reused is charged the seconds that it first took."""
+    """One question's calls.
 
-    def __init__(self, team: Team, question: Question, timings: dict[int, float] | None = None) -> None:
-        self.question, self._team, self._timings = question, team, {} if timings is None else timings
+    With `timings`, by `call_key`, a call is charged the seconds that its model once took, and not those of a look in
+    the cache. One that was never timed takes infinitely long.
+    """
+
+    def __init__(self, team: Team, question: Question, timings: Mapping[str, float] | None = None) -> None:
+        self.question, self._team, self._timings = question, team, timings
         self.steps: list[Step] = []
 
     @property
     def seconds(self) -> float:
         return max((step.ended for step in self.steps), default=0.0)
+
+    @property
+    def fallbacks(self) -> list[str]:
+        """A sentence for each expert that failed and was replaced."""
+        return [
+            f"{failed} failed, so {step.expert} answered{f' for {step.subject}' * bool(step.subject)}: {why}"
+            for step in self.steps
+            for failed, why in step.failed.items()
+        ]
 
     async def ask(
         self,
@@ -79,11 +90,16 @@ class Consultation:
         *,
         subject: str = "",
         part: str = "",
+        after: Collection[str] | None = None,
         on_text: OnText | None = None,
         **settings: Any,
     ) -> Reply:
-        """The first of `experts` that answers. `notes` are others' texts by heading, and `settings` the request's."""
-        began = self.seconds
+        """The first of `experts` that answers. `notes` are others' texts by heading, and `settings` the request's.
+
+        `after` names the subjects that it waited for, where that is not every call so far.
+        """
+        waited = [step.ended for step in self.steps if after is None or step.subject in after]
+        began, started = max(waited, default=0.0), time.monotonic()
         await asyncio.sleep(0)  # calls made together begin together, even if the cache answers at once
         failed: dict[str, str] = {}
         error: Exception = ModelOutage("No expert is left to ask.")
@@ -95,10 +111,9 @@ class Consultation:
             if on_text:
                 on_text(piece)
 
-        resting = [name for name in experts if self._team[name].resting_until > time.monotonic()]
-        for name in [*(name for name in experts if name not in resting), *resting][:MOST_FAILURES]:
+        for name in sorted(experts, key=lambda name: self._team[name].is_resting)[:MOST_FAILURES]:
             try:
-                reply, was_cut, seconds = await self._call(name, instruction, notes or {}, on_text and relay, settings)
+                reply, was_cut, request = await self._call(name, instruction, notes or {}, on_text and relay, settings)
             except (ModelOutage, RequestRefused) as failure:
                 if isinstance(failure, ModelOutage):
                     self._team[name].resting_until = time.monotonic() + SECONDS_OF_REST
@@ -107,7 +122,11 @@ class Consultation:
                 error = error if failed and isinstance(error, ModelOutage) else failure
                 failed[name] = str(failure)
                 continue
-            passed = dict.fromkeys(experts[:experts.index(name)], "It failed a moment ago.") | failed
+            passed = dict.fromkeys(experts[: experts.index(name)], "It failed a moment ago.") | failed
+            if self._timings is None:
+                seconds = time.monotonic() - started
+            else:
+                seconds = self._timings.get(call_key(name, request), math.inf) if self._timings else math.inf
             step = Step(
                 expert=name,
                 subject=subject,
@@ -125,11 +144,10 @@ class Consultation:
 
     async def _call(
         self, name: str, instruction: str, notes: Mapping[str, str], on_text: OnText | None, settings: Mapping[str, Any]
-    ) -> tuple[Reply, bool, float]:
+    ) -> tuple[Reply, bool, Request]:
         member = self._team[name]
         for squeeze in SQUEEZES:
             request, was_cut = self._request(member, instruction, notes, settings, squeeze)
-            started = time.monotonic()
             try:
                 reply = await member.model.complete(request, on_text)
             except RequestRefused:
@@ -137,8 +155,7 @@ class Consultation:
                     raise
                 continue
             break
-        key = hash((name, request.messages[-1]["content"], request.temperature, request.sample))
-        return reply, was_cut, self._timings.setdefault(key, time.monotonic() - started)
+        return reply, was_cut, request
 
     def _request(
         self, member: Member, instruction: str, notes: Mapping[str, str], settings: Mapping[str, Any], squeeze: int

@@ -1,0 +1,1 @@
+"""What the `sdag` and `experts` jobs share."""

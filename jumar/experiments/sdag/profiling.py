@@ -1,0 +1,102 @@
+"""Asking every expert the same questions, and keeping the results as a profile."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from jumar.engine.answers import plain
+from jumar.engine.concurrent import gather
+from jumar.engine.errors import JumarError
+from jumar.engine.model import RequestRefused
+from jumar.engine.scorers import Grade, grade
+from jumar.engine.sdag.batches import in_parallel
+from jumar.engine.sdag.evidence import Evidence, Record
+from jumar.engine.sdag.methods import alone
+from jumar.engine.sdag.questions import Question
+from jumar.engine.sdag.team import Consultation
+from jumar.engine.task import Example, Task
+from jumar.experiments.progress import progress
+from jumar.experiments.sdag.labelling import Labelling
+from jumar.experiments.sdag.roster import OpenTeam, Roster
+from jumar.experiments.sdag.router import Router, stem_of
+from jumar.experiments.sdag.settings import AskingSettings
+from jumar.store.files import fingerprint
+
+OUTCOMES = ("right", "wrong", "unparsable", "truncated", "failed")
+
+
+@dataclass(frozen=True)
+class Exam:
+    """The questions of a profile, with their subjects' weights."""
+
+    task: Task
+    examples: Sequence[Example]
+    questions: Sequence[Question]
+    blank: Evidence
+
+    @classmethod
+    def of(
+        cls,
+        settings: AskingSettings,
+        task: Task,
+        examples: Sequence[Example],
+        labelling: Labelling,
+        router: Router | None,
+    ) -> "Exam":
+        """A question with no label has the subjects that the router finds in it."""
+        examples = examples if router else labelling.labelled(examples)
+        weights = np.zeros((len(examples), len(labelling.subjects)))
+        for row, example in enumerate(examples):
+            if label := labelling.labels.get(example.id):
+                weights[row] = [label.weights.get(subject, 0.0) for subject in labelling.subjects]
+        if router and len(unlabelled := np.flatnonzero(~weights.any(1))):
+            weights[unlabelled] = router.predict_texts([examples[row].prompt for row in unlabelled]).top
+        questions = [Question.of(example, task, **settings.sampling()) for example in examples]
+        put = [
+            (question.closing(question.text), each.answer) for question, each in zip(questions, examples, strict=True)
+        ]
+        blank = Evidence.model_construct(
+            subjects=labelling.subjects,
+            exam=fingerprint([put, settings.temperature, settings.reply_tokens])[:16],
+            stems=list(map(stem_of, examples)),
+            options=[len(example.options) for example in examples],
+            weights=weights.round(4).tolist(),
+            experts={},
+        )
+        return cls(task, examples, questions, blank)
+
+    async def sit(self, team: OpenTeam, roster: Roster) -> Evidence:
+        records: dict[str, Record] = {}
+        with progress("Profiling", len(roster.routed) * len(self.examples)) as advance:
+
+            async def examine(name: str) -> None:
+                async def answer(row: int) -> Grade | RequestRefused:
+                    try:
+                        reply = await alone(Consultation(team.members, self.questions[row]), [name])
+                    except RequestRefused as refusal:
+                        return refusal
+                    finally:
+                        advance(1)
+                    return grade(self.task.scorer, self.examples[row], reply, self.task.labels)
+
+                results = await in_parallel(answer, range(len(self.examples)), team.width)
+                records[name] = _record(name, roster.fingerprint_of(name), results)
+
+            await gather(map(examine, roster.routed))
+        return self.blank.model_copy(update={"experts": {name: records[name] for name in roster.routed}})
+
+
+def _record(name: str, own: str | None, results: Sequence[Grade | RequestRefused]) -> Record:
+    if all(isinstance(result, RequestRefused) for result in results):
+        raise JumarError(f"{name} refused every question, so it has no profile. {results[0]}")
+    kinds = [result.kind if isinstance(result, Grade) else "failed" for result in results]
+    read = [each if isinstance(each, Grade) and each.kind in ("right", "wrong") else None for each in results]
+    counts = Counter[str](kinds)
+    return Record(
+        fingerprint=own,
+        answers=[each and plain(each.answer) for each in read],
+        scores=[each.score if each else 0.0 for each in read],
+        kinds={outcome: counts[outcome] for outcome in OUTCOMES},
+    )
