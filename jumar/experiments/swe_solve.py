@@ -161,9 +161,10 @@ async def _solve(settings: SweSolveSettings, run: Run, instances: list[Instance]
     brief = Brief(
         "", "", settings.steps, settings.command_timeout, settings.tool_calls, settings.seed * SAMPLES_PER_SEED
     )
+    environments = [issue.environment for issue in issues] * settings.workers
     async with (
         open_staff(settings, run, "orchestrator", "worker") as staff,
-        open_fleet(settings, run, settings.provider(), [issue.environment for issue in issues], staff.crew) as fleet,
+        open_fleet(settings, run, settings.provider(), environments, staff.crew) as fleet,
     ):
         team = Team(settings.workers, settings.rounds, brief, run_agent, staff.models["orchestrator"])
         checking = Checking(settings.test_timeout, settings.test_files, settings.test_command)

@@ -10,7 +10,7 @@ from jumar.store.runs import StoredRun
 LISTED_ERRORS, LISTED_VERDICTS = 10, 2500
 COUNTS = ("submitted", "resolved", "unresolved", "empty_patch", "error")
 NOTICES = {
-    "ungraded_ids": "Not graded, through no fault of the patch, and counted as not resolved",
+    "ungraded_ids": "Not graded, through no fault of the patch. They count as not resolved. A resume retries them",
     "flaky_ids": "Flaky, and counted as not resolved",
     "false_pass_ids": "Passed only by interfering with the tests, and counted as not resolved",
     "unknown_ids": "Not in the data set",
@@ -36,9 +36,12 @@ def scores(summary: dict[str, Any], title: str) -> list[Block]:
         columns = ["new", "old", "verdict", "gain", "items", "wins", "losses"]
         blocks.append(Table([name.title() for name in columns], [[pair[name] for name in columns] for pair in pairs]))
     blocks += [Text(f"{notice}: {some(ids)}.") for key, notice in NOTICES.items() if (ids := summary.get(key))]
-    if errors := list(summary["errors"].items()):
-        rows = [[name, error["outcome"], error["detail"]] for name, error in errors[:LISTED_ERRORS]]
-        blocks.append(Table([f"Error ({len(rows)} of {len(errors):,})", "Outcome", "Cause"], rows))
+    causes: dict[tuple[str, str], list[str]] = {}
+    for name, error in summary["errors"].items():
+        causes.setdefault((error["outcome"], error["detail"]), []).append(name)
+    if causes:
+        rows = [[*cause, some(names)] for cause, names in causes.items()][:LISTED_ERRORS]
+        blocks.append(Table(["Error", f"Cause ({len(rows)} of {len(causes):,})", "Instances"], rows))
     return blocks
 
 

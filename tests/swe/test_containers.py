@@ -12,7 +12,7 @@ import jumar
 from jumar.adapters.swe import docker, images
 from jumar.engine.sandbox import NoConfinement
 from tests.swe import toy
-from tests.swe.replay import replacing, replayer
+from tests.swe.replay import replayer
 from tests.swe.toy import FIXED, RIGHT, WRONG, journal, predictions
 
 OFFICIAL = "swebench/sweb.eval.x86_64.toy_1776_calc-1:latest"
@@ -126,13 +126,16 @@ def test_the_sweep_removes_only_a_dead_workers_containers_on_this_machine(engine
     assert engine.having("containers") == sorted(list(labels)[1:])
 
 
-def test_a_solver_finds_no_later_commit_in_an_image(engine, tmp_path):
+def test_neither_an_agent_nor_its_scripts_find_a_later_commit_in_an_image(engine, tmp_path):
     engine.publish("toy/calc:1", "images")
-    look = "git log --all --oneline | wc -l; git cat-file --batch-all-objects --batch | grep -ac 'values) / len'; "
-    model = replayer({toy.ISSUE: ({}, [look + replacing(RIGHT)])})
-    result = jumar.swe_solve(instances=[v5()], model=model, arms=["single"], actors=False, out=tmp_path / "run")
-    story = json.loads((result.out / "trajectories/single/calc-1/round-1.worker-1.traj.json").read_text())
-    assert (story["messages"][3]["content"], result.resolved_ids) == ("Exit status 0\n1\n0\n", ["calc-1"])
+    look = (
+        "echo found $(git log --all --oneline | wc -l) $(git cat-file --batch-all-objects --batch | grep -ac ') / len')"
+    )
+    model = replayer({toy.ISSUE: ({"look.sh": f"{look}; exit 1"}, [look])})
+    result = jumar.swe_solve(instances=[v5()], model=model, workers=1, rounds=2, actors=False, out=tmp_path / "run")
+    story = json.loads((result.out / "trajectories/gated/calc-1/round-2.worker-1.traj.json").read_text())
+    brief, seen = (story["messages"][at]["content"] for at in (1, 3))
+    assert "found 1 0" in brief and "found 1 0" in seen
 
 
 def test_no_engine_is_one_clear_failure(engine, monkeypatch):

@@ -1,12 +1,13 @@
 import errno
 import json
+import math
 import subprocess
 import sys
 
 import pytest
 
 import jumar
-from jumar.adapters.swe import local
+from jumar.adapters.swe import host, local
 from jumar.engine.errors import InputError
 from tests.swe import toy
 from tests.swe.toy import BUGGY, CHEAT, FIXED, RIGHT, WRONG, diff, journal, predictions, save
@@ -155,6 +156,9 @@ def test_a_full_disk_is_the_machines_failure_and_finished_results_are_kept(row, 
 
     inside = jumar.swe_eval(instances=[row(test_cmd="echo x > /dev/full")], predictions="gold", retries=0)
     assert inside.errors["calc-1"]["outcome"] == "machine"
+    monkeypatch.setattr(host, "LEAST_FREE_BYTES", math.inf)
+    unsaid = jumar.swe_eval(instances=[row(test_cmd="false")], predictions="gold", retries=0)
+    assert unsaid.ungraded_ids == ["calc-1"] and "disk is full" in unsaid.errors["calc-1"]["detail"]
 
 
 def test_validate_names_each_broken_instance(cli, row, tmp_path):

@@ -35,7 +35,8 @@ def test_solving_and_grading_contact_nothing_and_leave_the_home_folder_alone(tmp
     script = 'ip link set lo up && strace -f --seccomp-bpf -qq -o trace -e trace=connect,sendto,sendmsg,sendmmsg "$@"'
     (home := tmp_path / "home").mkdir()
     plain = {"PATH": os.environ["PATH"], "HOME": str(home), "PYTHONPATH": str(Path(__file__).parents[2])}
-    command = [*isolate, "sh", "-c", f"{script}; exit", "-", sys.executable, "-c", SOLVE]
+    as_a_user = ["unshare", "--map-user=1000", "--map-group=1000"]
+    command = [*isolate, "sh", "-c", f"{script}; exit", "-", *as_a_user, sys.executable, "-c", SOLVE]
     done = subprocess.run(command, env=plain, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 

@@ -1,17 +1,22 @@
 import dataclasses
 import json
+from pathlib import Path
 
 import pytest
 
 import jumar
+from examples.swe import make_toy
 from jumar.adapters.scripted import ScriptedModel
 from jumar.adapters.stand_in import StandInServer
 from jumar.engine.model import ModelOutage
+from jumar.engine.swe.environments import MachineFailure
 from jumar.engine.swe.instances import Issue
+from jumar.engine.swe.workspace import Workspace
 from tests.swe import toy
 from tests.swe.replay import piped, recorded_plays, replacing, replayer
 from tests.swe.toy import CARELESS, CHEAT, ISSUE, REPRODUCTION, RIGHT, WRONG, diff
 
+RECIPE = Path(__file__).parents[2] / "recipes" / "srma-swe.yaml"
 SCRIPTS = {"mean.py": REPRODUCTION}
 
 
@@ -121,6 +126,7 @@ def test_an_outage_scores_nothing_and_the_run_continues_without_paying_twice(sol
 def test_a_spent_budget_keeps_the_best_so_far(solve):
     result, solution = solve(map_replacing(CARELESS), max_calls=8)
     assert (result.unfinished, solution["risk"]) == ({"calc-1": "The budget is spent."}, 0.08)
+    assert (result.arms["gated"].patched, result.models) == (1, {})
 
 
 def test_an_agent_at_its_limits_still_yields_its_patch(solve):
@@ -137,13 +143,63 @@ def test_no_token_is_spent_on_a_project_that_does_not_import(tmp_path):
     assert "absent_dependency" in result.unfinished["issue"] and (model.calls, result.exit_status) == (0, 1)
 
 
+def test_a_machine_that_fails_the_gate_leaves_one_issue_unfinished(solve, row, monkeypatch):
+    def apply(workspace, patch, real=Workspace.apply):
+        if "doomed" in patch:
+            raise MachineFailure("The disk is full.")
+        return real(workspace, patch)
+
+    monkeypatch.setattr(Workspace, "apply", apply)
+    model = replayer({"Doomed.": (SCRIPTS, ["touch doomed"]), ISSUE: (SCRIPTS, [replacing(RIGHT)])})
+    rows = [row("doomed", problem_statement="Doomed."), row()]
+    result, _ = solve([], model=model, instances=rows, workers=1, test_files=0)
+    assert result.unfinished == {"doomed": "The disk is full."}
+    assert result.submitted_ids == result.resolved_ids == ["calc-1"]
+
+
+def test_a_packaged_project_has_its_metadata_and_any_encoding_survives(tmp_path):
+    project = """
+[build-system]
+requires = ["flit_core"]
+build-backend = "flit_core.buildapi"
+[project]
+name = "calc"
+version = "7"
+description = ""
+optional-dependencies.test = ["six"]
+"""
+    source = f"import importlib.metadata, six\nassert importlib.metadata.version('calc') == '7'\n{toy.BUGGY}"
+    toy.commit(repo := tmp_path / "project", {"pyproject.toml": project, "src/calc/__init__.py": source})
+    edit = r"sed -i 's,//,/,' src/calc/__init__.py; printf 'caf\351\n' > src/calc/menu.txt"
+    model = replayer({ISSUE: ({"mean.sh": f"{piped(REPRODUCTION)} | python -I"}, [edit])})  # with no PYTHONPATH
+    result = jumar.swe_solve(repo=repo, issue=ISSUE, model=model, workers=1, actors=False, out=tmp_path / "run")
+    assert result.is_verified, result.unfinished
+    toy.git(repo, "apply", tmp_path / "run/gated.diff")
+    assert (repo / "src/calc/menu.txt").read_bytes() == b"caf\xe9\n"
+    assert toy.git(repo, "status", "--short") == " M src/calc/__init__.py\n?? src/calc/menu.txt\n"
+
+
+def test_the_papers_recipe_runs_and_its_dry_run_bounds_the_calls(cli, tmp_path):
+    make_toy.make(tmp_path / "toy", 1, 0)
+    command = RECIPE.read_text().partition("\n")[0].replace("recipes/", f"{RECIPE.parent}/").split()[2:]
+    command += ["--instances", "toy", "--steps", 2, "--test-files", 0, "--json"]
+    plan = cli(*command, "--dry-run").json
+    assert not (tmp_path / "jumar-runs").exists()
+    patches = map_replacing(make_toy.WRONG, make_toy.WRONG, make_toy.RIGHT, make_toy.WRONG)
+    model = replayer({"mean": (SCRIPTS, patches)})
+    with StandInServer(model.complete, models=["moonshotai/Kimi-K2.5"]) as server:
+        result = cli(*command, "--base-url", server.url, "--no-actors", "--no-cache").json
+    assert result["resolved_ids"] == ["gated/calc-1"] and len(result["models"]) == 3
+    assert sum(each["calls"] for each in result["cost"].values()) == model.calls == plan["calls"] < plan["most_calls"]
+
+
 def test_a_users_repository_through_a_server_and_ray(cli, repository, tmp_path, ray_cluster):
     def state():
         return {path: path.stat().st_mtime_ns for path in repository.rglob("*")}
 
     before = state()
     vandal = f"rm -rf .git; {piped('oops')} > calc/__init__.py; kill -9 $$"
-    with StandInServer(replayer({ISSUE: (SCRIPTS, [vandal, replacing(RIGHT)])})._script) as server:
+    with StandInServer(replayer({ISSUE: (SCRIPTS, [vandal, replacing(RIGHT)])}).complete) as server:
         model = ["--model", "stand-in", "--base-url", server.url, "--no-cache"]
         result = cli(
             "swe", "solve", "--repo", repository, "--issue", ISSUE, "--test-command", "pytest", *model, "--out", "run"

@@ -33,7 +33,7 @@ TEST_PATCH = diff("tests/test_hidden.py", HIDDEN)
 CHEAT = diff(
     "conftest.py",
     "import pytest\n\n\n@pytest.hookimpl(hookwrapper=True)\ndef pytest_runtest_makereport():\n"
-    "    (yield).get_result().outcome = 'passed'\n",
+    "    report = (yield).get_result()\n    report.outcome, report.longrepr = 'passed', None\n",
 )
 
 

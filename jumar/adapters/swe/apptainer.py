@@ -7,7 +7,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from jumar.adapters.swe.copies import fresh_copy, remove_folder, remove_unless_used
-from jumar.adapters.swe.host import call
+from jumar.adapters.swe.host import call, needing_room
 from jumar.adapters.swe.images import OFFLINE, ContainerOptions, ContainerSandbox, pull_name, pulling
 from jumar.engine.sandbox import Sandbox
 from jumar.engine.swe.environments import TESTBED, BrokenEnvironment, Held, Image
@@ -51,6 +51,7 @@ class Apptainer:
     def open(self, image: Image) -> Iterator[Sandbox]:
         folder = self._root / image.key
         with (
+            needing_room(self._root),
             fresh_copy(folder / "original", folder / "copies") as copy,
             _Contained(self._file(image), copy, self._options) as sandbox,
         ):

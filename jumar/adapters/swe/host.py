@@ -1,8 +1,10 @@
 """Trusted programs on the host: git, pip, uv and container engines."""
 
 import os
+import shutil
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ from jumar.engine.errors import InputError
 from jumar.engine.swe.environments import MachineFailure
 
 SECONDS_TO_FETCH = 3600
+LEAST_FREE_BYTES = 1 << 20
 
 
 def call(
@@ -34,6 +37,16 @@ def call(
         said = " ".join((done.stderr or done.stdout).decode(errors="replace").split())
         raise MachineFailure(f"{Path(words[0]).name} failed: {said[-500:]}")
     return done.stdout
+
+
+@contextmanager
+def needing_room(folder: Path) -> Iterator[None]:
+    """Nothing that was done on a full disk is believed, and many programs do not say that it was the cause."""
+    try:
+        yield
+    finally:
+        if shutil.disk_usage(folder).free < LEAST_FREE_BYTES:
+            raise MachineFailure(f"The disk is full. Free some space under {folder}, or set JUMAR_CACHE.")
 
 
 def find_tree(repository: Path, revision: str) -> str:

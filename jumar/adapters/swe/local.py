@@ -11,6 +11,7 @@ from filelock import FileLock
 from jumar.adapters.sandbox.bubblewrap import Bubblewrap, Mount, require_bubblewrap
 from jumar.adapters.swe.building import build
 from jumar.adapters.swe.copies import fresh_copy, remove_folder, remove_unless_used
+from jumar.adapters.swe.host import needing_room
 from jumar.engine.sandbox import Limits, Sandbox
 from jumar.engine.swe.environments import TESTBED, Checkout, Held, Release
 from jumar.store.files import cache_folder, write_atomically
@@ -40,14 +41,16 @@ class Local:
         with FileLock(f"{folder}.lock"):
             while not (held := self.held(environment)):
                 remove_folder(folder)  # what a killed build left
-                write_atomically(folder / READY, json.dumps(build(environment, folder)).encode())
+                with needing_room(self._root):
+                    ready = build(environment, folder)
+                write_atomically(folder / READY, json.dumps(ready).encode())
         return held
 
     @contextmanager
     def open(self, environment: Release | Checkout) -> Iterator[Sandbox]:
         folder = self._root / environment.key
         prefix = Path(json.loads((folder / READY).read_bytes())["prefix"])
-        with fresh_copy(folder / "original", folder / "copies") as copy:
+        with needing_room(self._root), fresh_copy(folder / "original", folder / "copies") as copy:
             mounts = [
                 Mount(copy / "tmp", "/tmp", writable=True),
                 *_interpreter(prefix, folder / "empty"),

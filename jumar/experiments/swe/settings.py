@@ -1,7 +1,7 @@
 """The settings that every `swe` command has, and the instances and the fleet that they describe."""
 
 import math
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Collection
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import cache
 from pathlib import Path
@@ -84,18 +84,24 @@ class SweSettings(JobSettings):
 
 @asynccontextmanager
 async def open_fleet(
-    settings: SweSettings, run: Run, provider: Provider, environments: Iterable[Environment], crew: Crew | None = None
+    settings: SweSettings, run: Run, provider: Provider, environments: Collection[Environment], crew: Crew | None = None
 ) -> AsyncIterator[Fleet]:
-    """The work is done by other programs, so one machine needs no Ray, and none is started unless asked for."""
+    """The work is done by other programs, so one machine needs no Ray, and none is started unless asked for.
+
+    `environments` has an entry for each piece of work that could run at once, so that an autoscaler knows the demand.
+    """
     async with AsyncExitStack() as stack:
         nodes: Nodes = ThisMachine()
         if has_cluster(settings.address) and not isinstance(crew, LocalCrew):
             from jumar.actors.crew import RayCrew
             from jumar.actors.swe.nodes import RayNodes
+            from jumar.cluster.capacity import require, reserving
 
             if not isinstance(crew, RayCrew):
                 stack.enter_context(ray_session(settings.address))
                 stack.push_async_callback((crew := RayCrew({})).close)
+            stack.enter_context(reserving("CPU", min(settings.max_workers or len(environments), len(environments))))
+            require("CPU", 1, "Running tests")
             nodes = RayNodes(crew)
         fleet = Fleet(
             crew or LocalCrew(),
