@@ -19,7 +19,7 @@ from jumar.experiments.testbed import TestbedSettings
 from jumar.experiments.tournament import Testbed, play_arms
 from jumar.store.kitchens import locate_layout, read_layout
 
-SIMULATED = {"rounds": 20, "gate_episodes": 32, "test_episodes": 128, "audit": 20}
+SIMULATED = {"rounds": 30, "gate_episodes": 32, "test_episodes": 128, "audit": 20}
 WITH_A_MODEL = {"rounds": 5, "gate_episodes": 2, "test_episodes": 8, "audit": 0}
 SHARD, SEASONS_WORTH_ACTORS, SEASONS_WORTH_RAY = 48, 100, 400
 
@@ -33,7 +33,7 @@ class OvercookedSettings(TestbedSettings):
     horizon: Count = Field(default=200, le=400)
     """Ticks in an episode."""
     rounds: Count | None = Field(default=None, le=10_000)
-    """Rounds of playing and reflecting in each seed. By default 20, or 5 with a model."""
+    """Rounds of playing and reflecting in each seed. By default 30, or 5 with a model."""
     gate_episodes: Count | None = Field(default=None, le=1024)
     """Episodes that the grounded gate plays with each side of a decision. By default 32, or 2 with a model."""
     test_episodes: Count | None = Field(default=None, le=4096)

@@ -30,6 +30,10 @@ class SimulatedCooks:
             for macro in situation.menu
         }
         self._meanings = {note.text: meaning for meaning, note in self._notes.items()}
+        self._mistakes = [
+            [macro for macro in situation.menu if macro != right]
+            for situation, right in zip(self._situations, playbook, strict=True)
+        ]
         self._duties = {roles: self._duty(roles) for roles in PLANS}
         fetched = [{each.macro for each in faultless.choices if each.cook == cook} for cook in range(2)]
         self._right_plan = PLANS[_role(fetched[0]), _role(fetched[1])]
@@ -50,15 +54,15 @@ class SimulatedCooks:
         if turn.level == "strategy":
             wrong = [edit for edit in PLANS.values() if edit != self._right_plan]
             return wrong[pick(len(wrong), *occasion)] if errs(error, *occasion) else self._right_plan
-        own = [each for each in experience.choices if each.cook == turn.worker and self._others(each.situation)]
-        mistakes = iter(dict.fromkeys(each.situation for each in own if each.macro != self._playbook[each.situation]))
+        own = [each for each in experience.choices if each.cook == turn.worker and self._mistakes[each.situation]]
+        slips = iter(dict.fromkeys(each.situation for each in own if each.macro != self._playbook[each.situation]))
         advice: dict[int, int] = {}
         for place in range(NOTES_IN_AN_EDIT if own else 0):
             if errs(error, *occasion, place):
                 blamed = own[pick(len(own), *occasion, place, "choice")].situation
-                advice[blamed] = self._others(blamed)[pick(len(self._others(blamed)), *occasion, place, "macro")]
-            elif (mistake := next(mistakes, None)) is not None:
-                advice[mistake] = self._playbook[mistake]
+                advice[blamed] = self._mistakes[blamed][pick(len(self._mistakes[blamed]), *occasion, place, "macro")]
+            elif (slip := next(slips, None)) is not None:
+                advice[slip] = self._playbook[slip]
         contrary = (
             (at, other) for at, macro in advice.items() for other in self._situations[at].menu if other != macro
         )
@@ -71,9 +75,6 @@ class SimulatedCooks:
             return simulated_verdict(edit == self._right_plan, error, seed, number)
         meanings = (self._meanings[note.text] for note in edit.add)
         return simulated_verdict(all(self._playbook[where] == macro for where, macro in meanings), error, seed, number)
-
-    def _others(self, situation: int) -> list[int]:
-        return [macro for macro in self._situations[situation].menu if macro != self._playbook[situation]]
 
     def _duty(self, roles: Sequence[str]) -> NDArray[np.uint8]:
         fetches = ((FETCHES.get(roles[situation.cook]), situation.menu) for situation in self._situations)

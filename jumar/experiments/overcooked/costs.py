@@ -9,8 +9,8 @@ from jumar.engine.reflection import JUDGE
 from jumar.experiments.estimate import Calls, Plan, tokens_in
 from jumar.experiments.overcooked.seasons import NOISY_GATES, SLOW, Baseline, Terms
 
-CHOICES_A_POT = 20
-"""The situations with a choice that a usual episode meets."""
+CHOICES = (15, 60)
+"""The situations with a choice that an erring team's episode meets: with one pot, and with more."""
 NOTES_TOKENS, EDIT_TOKENS, CHOICE_TOKENS = 150, 60, 5
 ADAPTIVE_EPISODES = 8
 
@@ -18,7 +18,7 @@ ADAPTIVE_EPISODES = 8
 def plan_calls(terms: Terms, arms: Sequence[str], seeds: int) -> Plan:
     open_situations = [str(each) for each in situations(terms.layout) if len(each.menu) > 1]
     most_choices = min(len(open_situations), 2 * terms.horizon)
-    choices = min(CHOICES_A_POT * len(terms.layout.pots), most_choices)
+    choices = min(CHOICES[len(terms.layout.pots) > 1], most_choices)
     rules, situation = tokens_in(RULES + "\n".join(terms.layout.rows)), tokens_in(open_situations)
     for arm in (arm for arm in arms if arm not in get_args(Baseline)):
         rounds = terms.rounds * (arm != "no-memory")
