@@ -130,8 +130,8 @@ def with_gepa(
     return scores(model, fresh, prompt(result.best_candidate["system"]))
 
 
-def on_simulation(seeds: range) -> None:
-    for size, calls in ((150, 1000), (1000, 4000)):
+def on_simulation(every_seed: range) -> None:
+    for size, calls, seeds in ((150, 1000, every_seed), (1000, 4000, every_seed[: len(every_seed) // 4])):
         arms: dict[str, Callable[..., list[float]]] = {
             "no memory": lambda *given: with_jumar(*given, rounds=0),
             "gepa, batch 3 (its default)": lambda *given: with_gepa(*given, batch=3),
@@ -159,19 +159,19 @@ def on_simulation(seeds: range) -> None:
 def on_real_model(name: str, calls: int = 600) -> None:
     from jumar.adapters.embedded.model import EmbeddedModel
 
-    model, whole = EmbeddedModel(name), warehouse_task(0)
+    model, whole = EmbeddedModel(name, capacity=8192), warehouse_task(0)
     examples = [example for part in split(whole.examples, seed=99) for example in part]
     task, fresh = replace(whole, examples=examples[:150]), replace(whole, examples=examples[150:])
-    ours = with_jumar(model, task, fresh, calls, 0, reflector={"reply_tokens": 96})
+    ours = with_jumar(model, task, fresh, calls, 0, reflector={"reply_tokens": 256})
     print(f"jumar {fmean(ours):.3f} on {len(ours)} fresh examples, {calls} calls", flush=True)
-    theirs = with_gepa(model, task, fresh, calls, 0, batch=16, tokens=96)
+    theirs = with_gepa(model, task, fresh, calls, 0, batch=16, tokens=256)
     print(f"gepa {fmean(theirs):.3f}; lead {gain_interval(theirs, ours)}")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--real", nargs="?", const="HuggingFaceTB/SmolLM2-1.7B-Instruct", metavar="MODEL")
-    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--seeds", type=int, default=40, help="the larger size takes a quarter of them")
     parser.add_argument("--first-seed", type=int, default=0)
     given = parser.parse_args()
     on_real_model(given.real) if given.real else on_simulation(range(given.first_seed, given.first_seed + given.seeds))

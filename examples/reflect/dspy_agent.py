@@ -1,7 +1,7 @@
 """A DSPy program that keeps its own model. Jumar's is only the reflector.
 
 AGENT_MODEL=MODEL AGENT_URL=http://localhost:8000/v1 \\
-    jumar reflect tickets.csv --agent examples/reflect/dspy_agent.py:run --model REFLECTOR
+    jumar reflect examples/reflect/tickets.csv --agent examples/reflect/dspy_agent.py:run --model REFLECTOR
 """
 
 import os

@@ -1,6 +1,6 @@
 """An async LangGraph agent: answer, and if the answer rambles, ask again.
 
-jumar reflect tickets.csv --agent examples/reflect/langgraph_agent.py:run --model MODEL
+jumar reflect examples/reflect/tickets.csv --agent examples/reflect/langgraph_agent.py:run --model MODEL
 """
 
 from collections.abc import Awaitable, Callable

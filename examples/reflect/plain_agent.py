@@ -1,6 +1,6 @@
 """An agent in plain Python, on the model that Jumar was given.
 
-jumar reflect tickets.csv --agent examples/reflect/plain_agent.py:run --model MODEL
+jumar reflect examples/reflect/tickets.csv --agent examples/reflect/plain_agent.py:run --model MODEL
 """
 
 from collections.abc import Callable

@@ -1,7 +1,7 @@
 """A scorer with partial credit and a diagnostic, as a function or as a command.
 
-jumar reflect tickets.csv --model MODEL --scorer examples/reflect/scorer.py:score
-jumar reflect tickets.csv --model MODEL --scorer-command "python examples/reflect/scorer.py"
+jumar reflect examples/reflect/tickets.csv --model MODEL --scorer examples/reflect/scorer.py:score
+jumar reflect examples/reflect/tickets.csv --model MODEL --scorer-command "python examples/reflect/scorer.py"
 """
 
 import json

@@ -172,11 +172,12 @@ def read_untabled(path: Path) -> tuple[str, list[Example]] | None:
         if text.lstrip().startswith("{"):
             document = json.loads(text)
             return ("grid", _arc(name, document)) if "train" in document else ("f1", _original_drop(document))
-        lines = [line.split("\t") for line in text.split("\n") if line.strip()]  # MGSM's quotes are not CSV's
+        # MGSM's quotes are not CSV's.
+        lines = [line.strip().split("\t") for line in re.split(r"[\r\n]", text) if line.strip()]
         if lines and all(len(cells) == 2 and NUMBER.fullmatch(cells[1].strip()) for cells in lines):
             translated = name.startswith("mgsm")  # line n is one problem in every language
             return "number", [
-                Example(f"{name}-{n}" if translated else text_key(q), q, a.strip(), f"mgsm-{n}" * translated)
+                Example(f"{name}-{n}" if translated else text_key(q), q.strip(), a.strip(), f"mgsm-{n}" * translated)
                 for n, (q, a) in enumerate(lines)
             ]
         rows = [row for row in csv.reader(io.StringIO(text, newline="")) if row]

@@ -92,7 +92,8 @@ def _read_markdown(text: str) -> dict[str, Any]:
     label = LABEL.match(text)
     if label is None:
         return {"format": FORMAT, "notes": [Note(part, given=True) for part in _paragraphs(text)]}
-    notes, _, strategy = text[label.end() :].partition(f"\n{STRATEGY}\n")
+    body = "\n".join(line.rstrip(" \t") for line in text[label.end() :].split("\n"))  # editors add and trim these
+    notes, _, strategy = body.partition(f"\n{STRATEGY}\n")
     if notes.startswith(STRATEGY):
         notes, strategy = "", notes.removeprefix(STRATEGY)
     fields = {"format": int(label[1]), "certified": label[2] == "Certified"}

@@ -2,9 +2,11 @@
 
 import json
 import os
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,8 @@ from jumar.store.tables import read_table
 
 SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet")
 MAX_LABELS, MAX_LABEL_LENGTH = 200, 60
+NUMBER_LIKE = re.compile(r"[-+\u2212(]?\d[\d\s.,\uff0e]*[-)]?")
+ODD_SHARE = 0.2
 NATIVE_ANSWERS = ("cop", "correct answer", "target", "ref_text", "answers_spans")
 WORKINGS = ("answer_index", "cot_content", "answer_number", "equation_solution", "explanation", "solution", "rationale")
 """Columns that give the answer away, and so are never shown to an agent."""
@@ -63,8 +67,11 @@ def read_task(
         examples = _join_groups(_distinct([example for _, read in parts for example in read]))
         name = Path(source).name if is_path else "data"
         labels = _labels(examples) if not parts[0][0] and scorer in (None, "exact") else ()
-        task = Task(name, examples, scorer or parts[0][0] or _plain_scorer(examples, labels), labels=labels)
-    reader = {"number": read_number, "grid": read_grid}.get(task.scorer)
+        suggested = (
+            scorer or parts[0][0] or (_plain_scorer(name, examples) if needs_answers and not labels else "exact")
+        )
+        task = Task(name, examples, suggested, labels=labels)
+    reader = {"number": _only_number, "grid": read_grid}.get(task.scorer)
     for example in task.examples:
         is_letter = len(example.answer) == 1 and example.answer.upper() in LETTERS
         if (reader and reader(example.answer) is None) or (task.scorer == "choice" and not is_letter):
@@ -223,5 +230,17 @@ def _labels(examples: Sequence[Example]) -> tuple[str, ...]:
     return tuple(sorted(labels.values())) if are_few else ()
 
 
-def _plain_scorer(examples: Sequence[Example], labels: Sequence[str]) -> str:
-    return "number" if not labels and all(NUMBER.fullmatch(example.answer) for example in examples) else "exact"
+def _plain_scorer(name: str, examples: Sequence[Example]) -> str:
+    """One odd cell in a column of numbers must not quietly turn 12.0 into a wrong answer to 12."""
+    odd = [each.answer for each in examples if not NUMBER.fullmatch(each.answer.replace("\u2212", "-"))]
+    if odd and sum(not NUMBER_LIKE.fullmatch(answer) for answer in odd) <= ODD_SHARE * len(examples):
+        raise InputError(
+            f"The answers in {name} look like numbers, but {odd[0]!r:.40} is not written like -1234.5. "
+            "Mend it, or give --scorer exact."
+        )
+    return "exact" if odd else "number"
+
+
+def _only_number(answer: str) -> Fraction | None:
+    """A unit may stand beside it. A decimal comma makes two numbers, of which the scorer would take the second."""
+    return read_number(answer) if len(NUMBER.findall(answer)) == 1 else None

@@ -22,6 +22,12 @@ def test_both_files_give_back_the_notes(tmp_path_factory, examples):
         assert Memory.load(folder / name) == memory
 
 
+def test_spaces_that_an_editor_leaves_change_no_note(tmp_path):
+    memory = Memory(notes=(Note("Be brief."), Note("Two\n\nparts", "yes"), Note("One", "no")))
+    (tmp_path / "memory.md").write_text(memory.markdown().replace("\n", "  \n"))
+    assert Memory.load(tmp_path / "memory.md").notes == memory.notes
+
+
 def test_a_prompt_comes_back_as_it_was(tmp_path):
     prompt = "# Role\nYou help.\n\n\n- one\n\n    code\n\n- Input: a\n- Output: b\n\nBye."
     (tmp_path / "prompt.txt").write_bytes(b"\xef\xbb\xbf" + prompt.replace("\n", "\r\n").encode())

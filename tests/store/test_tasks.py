@@ -42,6 +42,17 @@ def test_every_format_gives_the_same_task(tmp_path):
         assert content(read_task(path)) == content(expected), path
 
 
+@pytest.mark.parametrize("odd", ["1234,5", "1 234", "(3)", "n/a"])
+def test_an_odd_cell_among_numbers_is_never_misread(odd):
+    rows = [{"question": f"Sum {n}", "answer": answer} for n, answer in enumerate([*"12345", "\u22126.5", odd])]
+    assert (read_task(rows[:-1]).scorer, read_task(rows, scorer="exact").scorer) == ("number", "exact")
+    with pytest.raises(InputError, match="look like numbers"):
+        read_task(rows)
+    if odd != "(3)":
+        with pytest.raises(InputError, match="cannot read the answer"):
+            read_task(rows, scorer="number")
+
+
 def test_a_column_is_shown_only_when_asked_for():
     rows = [row | {"Long Passage": "Some text."} for row in ROWS]
     assert read_task(rows).examples[0].prompt == "Ticket 0, é"

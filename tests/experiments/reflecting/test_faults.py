@@ -82,9 +82,9 @@ def test_a_flaky_server_changes_nothing(tmp_path, unbroken):
 
 @pytest.mark.parametrize("answered", [30, 100])
 def test_an_outage_stops_the_run_and_never_becomes_a_score(tmp_path, unbroken, answered):
-    with StandInServer(learner, fault=lambda n: 503 if n >= answered else None) as server:
-        with pytest.raises(jumar.JumarError, match=r"(?s)HTTP 503.*jumar resume"):
-            reflect(server, tmp_path, worker={"retries": 1}, reflector={"retries": 1})
+    failing = StandInServer(learner, fault=lambda n: 503 if n >= answered else None)
+    with failing as server, pytest.raises(jumar.JumarError, match=r"(?s)HTTP 503.*jumar resume"):
+        reflect(server, tmp_path, worker={"retries": 1}, reflector={"retries": 1})
     with StandInServer(learner) as moved:
         result = reflect(moved, tmp_path)
     assert decided(result.model_dump()) == decided(unbroken.model_dump())

@@ -84,7 +84,7 @@ def test_the_langgraph_example_learns(reflect, outside_contacts):
 def test_the_dspy_example_learns_on_its_own_server(reflect, monkeypatch, tmp_path, outside_contacts):
     def in_dspy_form(request):
         notes, ticket = request.messages[-1]["content"].split("[[ ## ticket ## ]]")
-        return f"[[ ## reasoning ## ]]\nBy the notes.\n\n[[ ## team ## ]]\n{follow(notes, ticket)}\n\n[[ ## completed ## ]]"
+        return f"[[ ## reasoning ## ]]\nBy the notes.\n\n[[ ## team ## ]]\n{follow(notes, ticket)}"
 
     with StandInServer(in_dspy_form) as server:
         for name, value in {"AGENT_URL": server.url, "AGENT_MODEL": "stand-in", "DSPY_CACHEDIR": tmp_path}.items():
@@ -210,7 +210,7 @@ def test_an_outage_that_the_agent_swallows_still_stops_the_run(reflect):
 def test_a_broken_agent_is_named_and_can_be_mended_in_the_same_folder(reflect, tmp_path):
     for source, message in {
         "def run(example): pass": r"must be like run\(example, memory\)",
-        "def run(example, memory):\n    return example.text": "agent.py, line 2: AttributeError: The example has no 'text'",
+        "def run(example, memory):\n    return example.text": "agent.py, line 2: AttributeError: .* no 'text'",
     }.items():
         (tmp_path / "agent.py").write_text(source)
         with pytest.raises(jumar.InputError, match=message):

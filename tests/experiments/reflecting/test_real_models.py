@@ -1,4 +1,4 @@
-"""One short loop on SmolLM2-135M for each way of reaching a model. It is too small to learn, so no gain is asked for."""
+"""One short loop on SmolLM2-135M for each way of reaching a model. So short a run proves no gain."""
 
 import os
 import socket
