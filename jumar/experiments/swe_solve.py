@@ -184,7 +184,7 @@ async def _solve(settings: SweSolveSettings, run: Run, instances: list[Instance]
     return Solved(
         **pooled(graded, verdicts),
         models=models,
-        comparisons=compare_models(verdicts),
+        comparisons=compare_models(dict(reversed(verdicts.items()))),  # the first arm is the one on trial
         arms=results,
         agreement=_agreement(solutions["gated"], verdicts) if "gated" in verdicts else None,
         unfinished=solver.unfinished,

@@ -1,5 +1,6 @@
 """Read predictions in the official forms: JSON Lines, a JSON list, or a JSON object keyed by instance id."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -33,7 +34,7 @@ def read_predictions(sources: Sequence[Any], instances: Sequence[Instance]) -> l
 
 
 def folder_name(model: str) -> str:
-    name = model.replace("/", "__").replace("\0", "").encode()[-180:].decode(errors="ignore")
+    name = model.replace("/", "__").encode()[-180:].decode(errors="ignore")
     return name if name.strip(".") else f"_{name}"
 
 
@@ -48,7 +49,12 @@ def _read(source: Any) -> list[Prediction]:
     unnamed = source.name.partition(".")[0] if isinstance(source, Path) else "model"
     models = table["model_name_or_path"] if "model_name_or_path" in table else [None] * len(table)
     rows = zip(models, table.labels("instance_id"), table["model_patch"], strict=True)
-    return [_prediction(str(model or "").strip() or unnamed, name, patch) for model, name, patch in rows]
+    return [_prediction(_plain(model) or unnamed, name, patch) for model, name, patch in rows]
+
+
+def _plain(model: Any) -> str:
+    """It will name a folder, so it loses colour codes and control characters."""
+    return re.sub(r"\x1b\[[\d;]*m|[\x00-\x1f]", "", str(model or "")).strip()
 
 
 def _prediction(model: str, name: str, patch: Any) -> Prediction:

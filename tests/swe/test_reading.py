@@ -40,7 +40,7 @@ def test_the_three_official_forms_of_predictions_read_alike(tmp_path, count):
 
 
 def test_two_runs_of_one_model_stay_apart():
-    both = read_predictions([toy.predictions(m=toy.RIGHT), toy.predictions(m=toy.WRONG)], [])
+    both = read_predictions([toy.predictions(m=toy.RIGHT), toy.predictions(**{"\x1b[1mm\0": toy.WRONG})], [])
     assert [(each.model, each.fault) for each in both] == [("m", ""), ("m#2", "")]
 
 

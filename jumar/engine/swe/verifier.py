@@ -43,7 +43,7 @@ class Finding:
         if self.risk == 1:
             return "it does not apply or does not compile"
         broken = f" ({', '.join(self.broken[:NAMED_TESTS])})" if self.broken else ""
-        return f"{len(self.unfixed)} reproductions fail, {len(self.broken)} existing tests break{broken}"
+        return f"failing reproductions: {len(self.unfixed)}, broken existing tests: {len(self.broken)}{broken}"
 
 
 class Verifier:
