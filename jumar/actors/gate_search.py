@@ -8,10 +8,11 @@ from typing import Any
 import optuna
 from ray import tune
 from ray.tune.schedulers import ASHAScheduler
-from ray.tune.search.optuna import OptunaSearch
 
+from jumar.actors.lagging import LaggingASHA, LaggingOptuna
 from jumar.actors.simulator import use_one_core
 from jumar.actors.tuning import run_trials
+from jumar.cluster.capacity import require
 from jumar.kernels.ensemble import Ensemble, Shard
 from jumar.kernels.noisy import MOST_ITEMS_A_ROUND, Noisy
 from jumar.store.files import cache_folder, fingerprint
@@ -96,13 +97,14 @@ def search_gates(
     on_trial: Callable[[], None],
 ) -> list[dict[str, Any]]:
     """Each trial's settings, with the mean final risk over the runs that it was allowed."""
+    require("CPU", 1, "A trial")  # or Tune would wait for ever
     space, verbosity = partial(suggest, rules=search.rules, budget=search.base.budget), optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     try:
         finals = run_trials(
             tune.with_parameters(GateTrial, search=search),
-            OptunaSearch(space, "risk", "min", seed=search.seed % 2**32),
-            ASHAScheduler(metric="risk", mode="min", max_t=INSTALMENTS, reduction_factor=3),
+            LaggingOptuna(parallel, space, "risk", "min", seed=search.seed % 2**32),
+            LaggingASHA(parallel, ASHAScheduler(metric="risk", mode="min", max_t=INSTALMENTS, reduction_factor=3)),
             trials,
             parallel,
             [_Relay(on_result, on_trial)],

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import yaml
 from pydantic import BaseModel, Field, ValidationError
 
+from jumar.cluster.session import ray_session
 from jumar.engine.bout import Step
 from jumar.engine.errors import InputError
 from jumar.engine.interval import Interval
@@ -42,7 +43,7 @@ class TuneSettings(JobSettings):
     runs: Count = Field(default=18_000, ge=100, le=10**8)
     """Simulated runs for a trial that is not stopped early."""
     parallel: Count = Field(default=1, le=1000)
-    """Trials at once. With more than one, which settings get tried depends on timing."""
+    """Trials at once. The search depends on this number, but not on the cluster or on timing."""
 
 
 class Scored(BaseModel):
@@ -78,7 +79,7 @@ def tune(settings: TuneSettings) -> Tuned:
         raise InputError(
             f"A budget of {settings.budget} calls is too small when a proposal costs {world.proposal_calls}."
         )
-    with running("tune", settings, calibrate=world) as run:
+    with running("tune", settings, calibrate=world) as run, ray_session(settings.address):
         trials = _search(base, settings, run)
         ranked = sorted(trials, key=lambda trial: (-trial["runs"], trial["risk"]))
         gates = [*({"rule": rule} for rule in settings.rule), *(trial["gate"] for trial in ranked[:FINALISTS])]
@@ -116,19 +117,17 @@ def _world(settings: TuneSettings) -> World:
 
 def _search(base: "Noisy", settings: TuneSettings, run: Run) -> list[dict[str, Any]]:
     """A stopped search starts over, and finds in the journal every instalment that it had simulated."""
+    from jumar.actors.gate_search import Search, search_gates
+
     for record in run.records("search"):
         return record["trials"]
-    from jumar.cluster.session import ray_session
-
     known = {record["key"]: record["risk"] for record in run.records("instalment")}
 
     def keep(result: dict[str, Any]) -> None:
         if result["key"] not in known:
             run.append("instalment", key=result["key"], risk=result["instalment"])
 
-    with ray_session(settings.address), progress("Searching", settings.trials) as advance:
-        from jumar.actors.gate_search import Search, search_gates
-
+    with progress("Searching", settings.trials) as advance:
         search = Search(base, settings.rule, settings.runs, settings.seed, known)
         trials = search_gates(search, settings.trials, settings.parallel, keep, lambda: advance(1))
     run.append("search", trials=trials)

@@ -50,7 +50,8 @@ def details(run: StoredRun) -> list[Block]:
         axes.axvline(0, color="grey", linewidth=1)
         axes.set(xlabel="gain on an item", ylabel="items")
 
-    blocks: list[Block] = [Plot(draw, "The items whose score changed.")] if gains.any() else []
+    is_graded = len(np.unique(np.abs(gains[gains != 0]))) > 1  # otherwise the wins and losses have said it all
+    blocks: list[Block] = [Plot(draw, "The items whose score changed.")] if is_graded else []
     for title, losses, count in (("losses", gains, summary["losses"]), ("wins", -gains, summary["wins"])):
         largest = np.argsort(losses, kind="stable")[: min(count, LISTED_ITEMS)]
         if count:

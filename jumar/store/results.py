@@ -1,10 +1,11 @@
 """Two files of scores, matched row to row by id."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from jumar.engine.errors import InputError
@@ -28,20 +29,22 @@ class Matched:
 def match_results(
     old: Table, new: Table, id_column: str, score_column: str, group_column: str, bounds: tuple[float, float]
 ) -> Matched:
-    old_rows, new_rows = _rows_by_id(old, id_column), _rows_by_id(new, id_column)
-    ids = sorted([name for name in old_rows if name in new_rows])
+    (old_ids, old_rows), (new_ids, new_rows) = _sorted_ids(old, id_column), _sorted_ids(new, id_column)
+    old_is_shared, new_is_shared = pc.is_in(old_ids, new_ids), pc.is_in(new_ids, old_ids)
+    ids = old_ids.filter(old_is_shared).to_pylist()
+    only_old = old_ids.filter(pc.invert(old_is_shared)).to_pylist()
+    only_new = new_ids.filter(pc.invert(new_is_shared)).to_pylist()
     if not ids:
         raise InputError(
             f"{old.origin} and {new.origin} have no id in common. "
-            f"The first has {some(list(old_rows))}; the second has {some(list(new_rows))}."
+            f"The first has {some(only_old)}; the second has {some(only_new)}."
         )
-    sides = [(table, [rows[name] for name in ids]) for table, rows in ((old, old_rows), (new, new_rows))]
+    sides = [(old, old_rows.filter(old_is_shared).to_numpy()), (new, new_rows.filter(new_is_shared).to_numpy())]
     old_scores, new_scores = (_scores(table, score_column, bounds)[rows] for table, rows in sides)
     groupings = [_pick(table.labels(group_column), rows) for table, rows in sides if group_column in table]
     if groupings and groupings[0] != groupings[-1]:
         moved = [name for name, before, after in zip(ids, *groupings, strict=True) if before != after]
         raise InputError(f"The two files put {some(moved)} in different groups.")
-    only_old, only_new = sorted(old_rows.keys() - new_rows.keys()), sorted(new_rows.keys() - old_rows.keys())
     return Matched(ids, old_scores, new_scores, groupings[0] if groupings else None, only_old, only_new)
 
 
@@ -50,20 +53,21 @@ def some(ids: Sequence[str]) -> str:
     return ", ".join(f"{name!r:.60}" for name in ids[:NAMED_IDS]) + more
 
 
-def _pick(labels: list[str], rows: list[int]) -> list[str]:
-    return [labels[row] for row in rows]
+def _pick(labels: list[str], rows: NDArray[np.uint64]) -> list[str]:
+    return pa.array(labels, pa.large_string()).take(rows).to_pylist()
 
 
-def _rows_by_id(table: Table, column: str) -> dict[str, int]:
-    ids = table.labels(column)
-    rows = dict(zip(ids, range(len(ids)), strict=True))
-    if len(rows) < len(ids):
-        repeated = [name for name, count in Counter(ids).items() if count > 1]
+def _sorted_ids(table: Table, column: str) -> tuple[pa.Array, pa.Array]:
+    """The ids in order, and the row of each."""
+    ids = pa.array(table.labels(column), pa.large_string())
+    ids = ids.take(rows := pc.sort_indices(ids))
+    is_repeat = pc.equal(ids[1:], ids[:-1])
+    if repeated := ids[1:].filter(is_repeat).unique().to_pylist():
         raise InputError(
-            f"{table.place(rows[repeated[0]])}: repeated id {some(repeated)}. "
+            f"{table.place(rows[1:].filter(is_repeat)[0].as_py())}: repeated id {some(repeated)}. "
             "Give repeated samples of one item their own ids, and that item as their `group`."
         )
-    return rows
+    return ids, rows
 
 
 def _scores(table: Table, column: str, bounds: tuple[float, float]) -> NDArray[np.float64]:

@@ -95,6 +95,36 @@ def test_a_group_counts_once_in_the_certificate():
 
 
 @pytest.mark.parametrize("rule", ["climb", "betting"])
+def test_one_large_group_does_not_hide_a_gain_on_the_rest(rule):
+    groups = [*range(300), *["large"] * 25]
+    ascent = make(rule=rule, items=groups, held_out=groups)
+    assert ascent.reach().at_best < 0.15
+    assert climb(ascent, factors=[0.4]).certified
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_group_that_the_budget_cannot_pay_for_is_passed_over(seed):
+    groups = [item // 200 if item < 4000 else item for item in range(4100)]
+    ascent = Ascent(0.6, AscentSettings(budget=300, certify_share=0.5), items=50, held_out=groups, seed=seed)
+    release = climb(ascent, factors=[0.1])
+    assert (release.certified, release.certificate.probes) == (True, 100)
+
+
+@pytest.mark.parametrize(
+    ("settings", "certified", "statement"),
+    [
+        ({"run_wide": True}, True, "chance that any proposal"),
+        ({}, False, "chance that a given proposal"),
+        ({"run_wide": True, "stationary": True}, False, "no error rate is guaranteed"),
+    ],
+)
+def test_without_held_out_items_only_a_run_wide_delta_on_fresh_scores_is_a_proof(settings, certified, statement):
+    release = climb(make(rule="betting", held_out=0, **settings), factors=[0.3])
+    assert (release.released, release.certified) == (0.6 * 0.3, certified)
+    assert statement in release.guarantee
+
+
+@pytest.mark.parametrize("rule", ["climb", "betting"])
 @pytest.mark.parametrize("stationary", [False, True])
 @pytest.mark.parametrize("seed", range(3))
 def test_concurrent_proposals_give_the_sequential_result_in_any_order_of_arrival(rule, stationary, seed):

@@ -50,6 +50,8 @@ def test_the_interval_agrees_with_the_verdict_and_covers_the_truth():
         ("always", (0, 1), "accepted", 0),
         ("strict", (0.5, 0.499), "accepted", 1),
         ("strict", (0.5, 0.5), "rejected", 1),
+        ("strict", (0.1 + 0.2, 0.3), "rejected", 1),
+        ("strict", (2e-30, 1e-30), "accepted", 1),
         ("fixed", (0.5, 0.499), "accepted", 32),
         ("hoeffding", (0.5, 0.4), "accepted", 1000),
         ("hoeffding", (0.5, 0.41), "undecided", 1000),

@@ -35,6 +35,22 @@ def test_looking_after_every_item_keeps_the_error_rate(kind, delta):
     assert delta / 20 < exact_chance_of_accepting(kind(120, delta)) <= delta
 
 
+@pytest.mark.parametrize("delta", [0.05, 0.5])
+@pytest.mark.parametrize(("wins", "losses"), [(3, 3), (100, 100), (200, 1), (200, 5), (200, 40)])
+def test_a_fixed_split_drawn_without_replacement_keeps_the_error_rate(wins, losses, delta):
+    """Ville's inequality does not cover this case, so the chance is summed over every order of the items."""
+    rule, chances, accepted = Betting(wins + losses, delta), np.eye(1, losses + 1)[0], 0.0
+    lost, growth = np.arange(losses + 1), np.log1p(np.outer(rule.bets, [losses / wins, -1]))
+    for count in range(1, wins + losses + 1):
+        loses = chances * (losses - lost) / (wins + losses - count + 1)
+        chances = chances - loses + np.roll(loses, 1)
+        wealth = np.exp(growth @ [count - lost, lost])
+        passed = rule.verdict(rule.init()._replace(wealth=tuple(wealth))).accept
+        accepted, chances = accepted + chances[passed].sum(), np.where(passed, 0, chances)
+    assert accepted + chances.sum() == pytest.approx(1)
+    assert accepted <= delta
+
+
 @pytest.mark.parametrize("law", NO_BETTER)
 def test_a_candidate_that_is_no_better_is_seldom_accepted(law):
     accepted, _ = decide_many(GateSettings(give_up=0, max_probes=400), NO_BETTER[law], 4000)

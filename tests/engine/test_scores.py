@@ -1,10 +1,13 @@
+from bisect import bisect_left
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy import optimize, stats
 
 from jumar import InputError
 from jumar.engine.rules import Betting
-from jumar.engine.scores import betting_interval, gain_interval, mean_interval, score_interval
+from jumar.engine.scores import betting_interval, gain_interval, mean_interval, score_interval, weighed
 
 
 def ends(interval):
@@ -35,6 +38,35 @@ def test_the_paired_interval_covers_a_gain_made_of_few_disagreements(items):
     luck = np.random.default_rng(2).random((1000, items))
     intervals = [gain_interval(row < 0.5, row < 0.55) for row in luck]
     assert np.mean([interval.low <= 0.05 <= interval.high for interval in intervals]) > 0.93
+
+
+@pytest.mark.parametrize("large", [100, 2000])
+def test_the_score_interval_covers_when_one_group_holds_much_of_the_data(large):
+    random, groups = np.random.default_rng(3), [*range(200), *["large"] * large]
+    samples = (np.repeat(random.random(201) < 0.5, [1] * 200 + [large]) for _ in range(200))
+    intervals = [score_interval(scores, groups) for scores in samples]
+    assert np.mean([interval.low <= 0.5 <= interval.high for interval in intervals]) > 0.93
+
+
+@pytest.mark.parametrize("sizes", [[1] * 60 + [20], [1] * 60 + [55], [1] * 60 + [3] * 8, [1] * 60 + [500]])
+@pytest.mark.parametrize("large_wins", [0.02, 0.3, 0.5, 0.9])
+def test_unequal_groups_keep_the_error_rate_exactly(sizes, large_wins):
+    """The large groups win or lose whole, and the small ones make up for them, so that the mean gain is at most 0."""
+    sizes, delta = np.array(sizes), 0.3
+    large, small = sizes[sizes > 1], 60
+    if (small_wins := min(0.5 + large.sum() * (0.5 - large_wins) / small, 1)) < 0:
+        large_wins, small_wins = 0.5 + 0.5 * small / large.sum(), 0
+    weights, rule = weighed(sizes, delta)
+
+    def passes(few, many):
+        gains = np.r_[np.arange(small) < few, np.arange(len(large)) < many] * 2 - 1
+        return betting_interval(gains, weights, rule).low > 0
+
+    chance = 0
+    for many in range(len(large) + 1):
+        fewest = bisect_left(range(small + 1), True, key=partial(passes, many=many))
+        chance += stats.binom.pmf(many, len(large), large_wins) * stats.binom.sf(fewest - 1, small, small_wins)
+    assert chance <= delta
 
 
 @pytest.mark.parametrize("seed", range(20))

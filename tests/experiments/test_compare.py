@@ -80,6 +80,21 @@ def test_a_large_group_weighs_as_its_rows_do():
     assert result.gain.estimate == pytest.approx(-80 / 120)
 
 
+def test_a_large_group_costs_no_more_than_its_worst_case():
+    groups = [*range(370), *["big"] * 30]
+    old, new = rows(np.r_[OLD[:370], [1] * 30], group=groups), rows(np.r_[LUCK[:370] < 0.75, [0] * 30].astype(int))
+    result = jumar.compare(old, new)
+    assert result.verdict == "better"
+    assert result.gain.low > result.gain.estimate - 0.1
+
+
+@pytest.mark.parametrize("groups", [list("a"), list("ab"), list("abcde"), ["a"] * 500])
+def test_a_clean_sweep_of_too_few_independent_items_proves_nothing(groups):
+    result = jumar.compare(rows([0] * len(groups), group=groups), rows([1] * len(groups)), delta=0.03)
+    assert (result.verdict, result.smallest_gain, result.gain.estimate) == ("undecided", None, 1)
+    assert 0 <= result.new.low < 0.5
+
+
 @pytest.mark.parametrize(
     ("new", "flags", "message"),
     [
