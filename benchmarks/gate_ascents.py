@@ -67,7 +67,11 @@ def compare_rules(world: dict[str, Any], tuned: dict[str, Any]) -> None:
 
 
 def choose_defaults(tuned: dict[tuple[str, int], dict[str, Any]]) -> None:
-    print(f"\nOne setting for all of {list(tuned)}, by the worst ratio of its risk to the tuned one:")
+    print("\nworld, budget: risk at the defaults, risk when tuned")
+    for (name, budget), gate in tuned.items():
+        risks = [means(WORLDS[name] | at, FRESH_RUNS, FRESH_SEED)["risk"] for at in ({"budget": budget}, gate)]
+        print(f"{name}, {budget}: {risks[0]:.4f}, {risks[1]:.4f} with {gate}")
+    print("\nOne setting for all six, by the worst ratio of its risk to the tuned one:")
     best = {(name, budget): search_risk(WORLDS[name] | gate) for (name, budget), gate in tuned.items()}
     ratios = [
         ([search_risk(WORLDS[name] | at | {"budget": budget}) / risk for (name, budget), risk in best.items()], at)

@@ -52,7 +52,7 @@ def timed(call: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
         start = time.process_time()
         value = call()
         results.append((time.process_time() - start, value))
-    return min(results)
+    return min(results, key=lambda result: result[0])
 
 
 def simulation() -> None:
