@@ -22,12 +22,13 @@ log = logging.getLogger("jumar")
 
 
 def spread(
-    items: Sequence[Item], start: Callable[[], Any], call: Callable[[Any, Item], Any], room: Callable[[], int]
+    items: Sequence[Item], start: Callable[[], Any], call: Callable[[Any, Item], Any], room: Callable[[int], int]
 ) -> Iterator[tuple[Item, Any]]:
     """Yield each item with its result, once, as they finish.
 
-    `start` makes an actor, and `call` sends it an item. `room` is how many actors the cluster has room for; it is asked
-    again now and then, so that new nodes get work. An actor is fed only once it runs. A dead one's items go to others.
+    `start` makes an actor, and `call` sends it an item. `room` is how many actors to have for so many unfinished items;
+    it is asked again now and then, so that new nodes get work. An actor is fed only once it runs. A dead one's items go
+    to others.
     """
     waiting, deaths = deque(range(len(items))), Counter[int | None]()
     actors: set[Any] = set()
@@ -43,7 +44,7 @@ def spread(
         while finished < len(items):
             if time.monotonic() > next_look:
                 next_look = time.monotonic() + SECONDS_BETWEEN_LOOKS
-                for _ in range(min(max(room(), 1), len(items) - finished) - len(actors)):
+                for _ in range(min(max(room(len(items) - finished), 1), len(items) - finished) - len(actors)):
                     actors.add(actor := start())
                     pending[actor.__ray_ready__.remote()] = actor, None
                 if time.monotonic() > began + SECONDS_BEFORE_NOTICE and all(i is None for _, i in pending.values()):

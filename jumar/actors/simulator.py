@@ -8,9 +8,12 @@ import jax
 import ray
 
 from jumar.actors.pool import spread
+from jumar.cluster.capacity import attainable, present, require
 from jumar.kernels.compiling import on_cpu
 from jumar.kernels.ensemble import Ensemble, Shard, Tally
 from jumar.store.files import cache_folder
+
+SECONDS_WORTH_A_NEW_CORE = 300.0  # about what a cloud node takes to start
 
 Work = tuple[int, Shard]
 """An ensemble's place in the list, and a shard of it."""
@@ -36,12 +39,15 @@ class Simulator:
 
 
 def simulate_on_ray(
-    ensembles: Sequence[Ensemble], work: Sequence[Work], most_workers: int | None
+    ensembles: Sequence[Ensemble], work: Sequence[Work], seconds: float, most_workers: int | None
 ) -> Iterator[tuple[Work, Tally]]:
     resource = "GPU" if _can_use_gpus() else "CPU"
+    require(resource, 1, "A simulation")
 
-    def room() -> int:
-        return min(int(ray.cluster_resources().get(resource, 0)), most_workers or len(work))
+    def room(unfinished: int) -> int:
+        """An actor that waits for a place is what makes an autoscaler add a node."""
+        worth_adding = min(int(seconds * unfinished / len(work) / SECONDS_WORTH_A_NEW_CORE), attainable(resource))
+        return min(max(present(resource), worth_adding if resource == "CPU" else 0), most_workers or len(work))
 
     def call(actor: Any, item: Work) -> Any:
         return actor.simulate.remote(ensembles[item[0]], item[1])

@@ -32,7 +32,7 @@ def build_command(name: str) -> click.Command:
             run = StoredRun(summary.out)
             _print_overview(run.manifest.job, run.summary())
         else:
-            _print_overview(name, summary.model_dump(mode="json"))
+            _print_overview("estimate" if settings.get("dry_run") else name, summary.model_dump(mode="json"))
         if summary.out:
             click.echo(f"Report: {summary.out / REPORT}", err=True)
         return summary.exit_status

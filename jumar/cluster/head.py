@@ -30,7 +30,7 @@ def run(job: str, *command: str) -> None:
         folder.mkdir(parents=True)
         with tarfile.open(PARCEL) as parcel:
             parcel.extractall(folder, filter="tar")
-        shutil.copytree(".", folder, ignore=shutil.ignore_patterns(PARCEL), dirs_exist_ok=True)
+        shutil.copy(SETTINGS, folder)
     elif not (folder / "run").is_dir():
         sys.exit(f"Error: this head has no run called {job}.")
     words = [*command, "--config", SETTINGS, "--out", "run"] if command else ["resume", "run"]

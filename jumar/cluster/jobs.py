@@ -4,6 +4,7 @@ import asyncio
 import base64
 import io
 import logging
+import re
 import shlex
 import sys
 import tarfile
@@ -20,6 +21,8 @@ from jumar.engine.concurrent import run_blocking
 from jumar.engine.errors import InputError, JumarError
 
 SECONDS_BETWEEN_LOOKS = 0.25
+NARRATION = re.compile(r"^(.* Runtime env is setting up\.|Running entrypoint for job .*|Report: /.*)\n", re.MULTILINE)
+"""Ray's account of itself, and a path that exists only on the head."""
 
 
 class Cluster:
@@ -47,7 +50,7 @@ class Cluster:
 
         async def copy() -> None:
             async for text in self._client.tail_job_logs(attempt):
-                print(text, end="", file=sys.stderr, flush=True)
+                print(NARRATION.sub("", text), end="", file=sys.stderr, flush=True)
 
         with self._talking():
             run_blocking(copy())

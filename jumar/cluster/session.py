@@ -61,10 +61,7 @@ def ray_session(address: str | None = None) -> Iterator[None]:
         stack.callback(ray.shutdown, wait_for_processes=True)
         quiet: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR}
         if address == LOCAL:
-            log.info("Starting Ray on this machine.")
-            with warnings.catch_warnings():  # JAX warns of every fork, but Ray's go straight on to an exec
-                warnings.filterwarnings("ignore", r"os\.fork\(\) was called", RuntimeWarning)
-                ray.init(LOCAL, include_dashboard=False, object_store_memory=OBJECT_STORE_BYTES, **quiet)
+            _embed(quiet)
         else:
             _join(address, quiet)
         yield
@@ -91,6 +88,18 @@ def private_start() -> Iterator[None]:
 
 def _start_no_dashboard(node: Any, **_: Any) -> None:
     node._webui_url = ""
+
+
+def _embed(options: dict[str, Any]) -> None:
+    import ray
+
+    log.info("Starting Ray on this machine.")
+    try:
+        with warnings.catch_warnings():  # JAX warns of every fork, but Ray's go straight on to an exec
+            warnings.filterwarnings("ignore", r"os\.fork\(\) was called", RuntimeWarning)
+            ray.init(LOCAL, include_dashboard=False, object_store_memory=OBJECT_STORE_BYTES, **options)
+    except Exception as error:  # Ray raises a bare one when a busy machine is too slow
+        raise JumarError(f"Ray did not start on this machine: {error}") from error
 
 
 def _join(address: str, options: dict[str, Any]) -> None:

@@ -22,7 +22,7 @@ FILES = {
 
 
 def render(kind: str, values: Mapping[str, Any]) -> Iterator[tuple[str, bytes]]:
-    """Ray joins only nodes with the same Python and Ray, so the templates name the ones in use here."""
+    """Ray joins only nodes of one version, so the templates name the one in use here."""
     loader = PackageLoader("jumar.cluster", "templates")
     templates = Environment(loader=loader, undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
     versions = {"python": "{}.{}".format(*sys.version_info), "ray": metadata.version("ray")}

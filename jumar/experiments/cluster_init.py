@@ -31,6 +31,8 @@ class ClusterInitSettings(Settings):
     """ssh: a private key that they all accept. Ray copies it to the head, so make one for this alone."""
     region: str | None = None
     """aws, gcp: the region."""
+    ami: str = "AMI_ID"
+    """aws: the machine image. The template says how to look it up."""
     project: str = "PROJECT_ID"
     """gcp: the project."""
     image: str = Field(default="jumar:latest", pattern=r"^[\w./:@-]+$")

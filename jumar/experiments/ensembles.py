@@ -91,7 +91,7 @@ class Simulator(ExitStack):
             self.enter_context(ray_session(address))
             from jumar.actors.simulator import simulate_on_ray
 
-            return simulate_on_ray(ensembles, work, self.settings.workers)
+            return simulate_on_ray(ensembles, work, seconds, self.settings.workers)
         return self._simulate_here(ensembles, work)
 
     def _simulate_here(self, ensembles: list[Ensemble], work: list[tuple[int, Shard]]) -> Iterator[Any]:

@@ -14,7 +14,7 @@ from jumar.experiments.job import JobSettings, job, new_folder
 from jumar.experiments.progress import log
 from jumar.experiments.remote import FetchingSettings, JobName, RemoteJob, collect
 from jumar.store.parcels import pack
-from jumar.store.runs import MANIFEST
+from jumar.store.runs import MANIFEST, holds_files
 
 
 class SubmitSettings(FetchingSettings):
@@ -37,11 +37,7 @@ def submit(settings: SubmitSettings) -> RemoteJob:
         command, values = _read_command(words)
         name, inner_out = new_folder(command).name, values.pop("out", None)
         out = out or (Path(inner_out) if inner_out else None)
-        if (
-            out
-            and out.exists()
-            and (not out.is_dir() or any(not entry.name.startswith(".") for entry in out.iterdir()))
-        ):
+        if out and (out.is_file() or holds_files(out)):
             hint = " A submitted run goes on with `-- resume JOB`." if (out / MANIFEST).exists() else ""
             raise InputError(f"{out} is not empty. Choose a new folder for --out.{hint}")
         cluster = Cluster(settings.address)
@@ -75,4 +71,6 @@ def _read_command(words: list[str]) -> tuple[str, dict[str, Any]]:
     if not issubclass(model, JobSettings):
         raise InputError(f"`jumar {command}` makes no run folder, so there is nothing to submit. Run it here.")
     given = checked(model, SettingsCommand(command, model).read(words[len(command.split()) :]))
+    if getattr(given, "dry_run", False):
+        raise InputError("--dry-run calls no model, so there is nothing to submit. Run it here.")
     return command, given.model_dump(mode="json", exclude_unset=True)

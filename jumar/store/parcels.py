@@ -1,15 +1,13 @@
 """What travels with a submitted job: its settings, the files that they name, and the modules beside a user's code."""
 
-import ast
 import logging
-import shutil
 import tarfile
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from jumar.store.files import read_text
+from jumar.store.neighbours import imported_neighbours
 
 PARCEL, SETTINGS = "parcel.tar", "settings.yaml"
 MOST_BYTES = 400 << 20  # Ray takes a working folder of about 512 MiB
@@ -41,13 +39,9 @@ def pack(settings: dict[str, Any], folder: Path) -> None:
                 return value
             room, packed[path] = room - size, f"inputs/{len(packed)}/{path.name}"
             parcel.add(path.resolve(), packed[path])
-            for module in _neighbours(path) if path.suffix == ".py" else ():
-                # The working folder is on every node's import path.
-                (shutil.copytree if module.is_dir() else shutil.copy)(module, folder / module.name)
+            for module in imported_neighbours(path) if path.suffix == ".py" else ():
+                parcel.add(module.resolve(), Path(packed[path]).with_name(module.name))
         return packed[path] + suffix
-
-    def _neighbours(file: Path) -> list[Path]:
-        return [module for module in imported_neighbours(file) if not (folder / module.name).exists()]
 
     with tarfile.open(folder / PARCEL, "w") as parcel:
         (folder / SETTINGS).write_text(yaml.safe_dump(relocate(settings)), encoding="utf-8")
@@ -62,23 +56,3 @@ def _path_in(value: Any) -> tuple[Path | None, str]:
         if path.is_absolute() and path.name and path.exists():
             return path, suffix
     return None, ""
-
-
-def imported_neighbours(file: Path) -> set[Path]:
-    """The modules and packages beside a Python file that it imports, directly or through them."""
-    found: set[Path] = set()
-    unread = [file]
-    while unread:
-        try:
-            nodes = list(ast.walk(ast.parse(read_text(unread.pop()))))
-        except SyntaxError:  # running it will say so, and where
-            continue
-        names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
-        names += [node.module for node in nodes if isinstance(node, ast.ImportFrom) and node.module and not node.level]
-        for top in {name.partition(".")[0] for name in names} - {"jumar"}:
-            module, package = file.with_name(f"{top}.py"), file.with_name(top)
-            path = package if (package / "__init__.py").exists() else module
-            if path.exists() and path not in found:
-                found.add(path)
-                unread += path.rglob("*.py") if path.is_dir() else [path]
-    return found

@@ -153,10 +153,15 @@ def find_same_run(path: Path, wanted: Manifest) -> Manifest | None:
     if path.is_file():
         raise InputError(f"{path} is a file. --out takes a folder.")
     if not (path / MANIFEST).exists():
-        if path.exists() and any(not entry.name.startswith(".") for entry in path.iterdir()):
+        if holds_files(path):
             raise InputError(f"{path} holds other files. Choose a new or empty folder for --out.")
         return None
     return require_same_job(StoredRun(path).manifest, wanted, str(path))
+
+
+def holds_files(folder: Path) -> bool:
+    """Hidden ones aside: a lock, a draft, or what a file manager leaves."""
+    return any(folder.glob("[!.]*"))
 
 
 def require_same_job(found: Manifest, wanted: Manifest, path: str) -> Manifest:

@@ -3,7 +3,7 @@
 import linecache
 import sys
 import traceback
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -11,6 +11,7 @@ from typing import Any
 
 from jumar.engine.errors import InputError
 from jumar.store.files import fingerprint, read_text
+from jumar.store.neighbours import Neighbours, make_importable
 
 
 @dataclass(frozen=True)
@@ -20,8 +21,11 @@ class Source:
     filename: str
     text: str
     name: str
-    folder: str = field(default="", compare=False)
-    """Where the modules beside it are, on a node that has them."""
+    neighbours: Neighbours
+
+    @property
+    def folder(self) -> Path:
+        return self.neighbours.folder
 
     @classmethod
     def read(cls, reference: str) -> "Source":
@@ -29,12 +33,11 @@ class Source:
         file, _, name = reference.rpartition(":")
         if not file or not name.isidentifier():
             raise InputError(f"Name a function as FILE.py:NAME, not {reference!r}.")
-        return cls(Path(file).name, read_text(Path(file)), name, str(Path(file).absolute().parent))
+        return cls(Path(file).name, read_text(Path(file)), name, Neighbours.of(Path(file).absolute()))
 
     def module(self) -> ModuleType:
-        if self.folder and self.folder not in sys.path:
-            sys.path.append(self.folder)
-        return _execute(self.filename, self.text)
+        make_importable(self.neighbours)
+        return _execute(self.folder, self.filename, self.text)
 
     def function(self) -> Any:
         function = getattr(self.module(), self.name, None)
@@ -57,9 +60,9 @@ def describe_failure(error: BaseException, filename: str) -> str:
 
 
 @cache
-def _execute(filename: str, text: str) -> ModuleType:
-    module = ModuleType(f"jumar_user_{fingerprint(text)[:12]}")
-    module.__file__ = filename
+def _execute(folder: Path, filename: str, text: str) -> ModuleType:
+    module = ModuleType(f"jumar_user_{fingerprint([folder, text])[:12]}")
+    module.__file__ = str(folder / filename)
     # Dataclasses and `inspect` look a class's module and source up by name.
     sys.modules[module.__name__] = module
     linecache.cache[filename] = (len(text), None, text.splitlines(keepends=True), filename)

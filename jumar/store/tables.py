@@ -3,7 +3,6 @@
 import csv
 import gzip
 import io
-import json
 import os
 import zlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -83,12 +82,12 @@ def _read_parquet(content: bytes, origin: str) -> Table:
 def _read_json(text: str, origin: str) -> Table:
     """One document, or one object a line, whichever of the two extensions it was saved under."""
     try:
-        document = json.loads(text)
-    except RecursionError:
-        raise InputError(f"{origin} is nested too deeply.") from None
-    except json.JSONDecodeError as error:
-        if error.msg != "Extra data":
-            raise InputError(f"{origin}, line {error.lineno}: not valid JSON ({error.msg}).") from None
+        document = from_json(text)  # unlike `json`, it refuses half of a surrogate pair, which no file could store
+    except ValueError as error:
+        if str(error).startswith("recursion limit"):
+            raise InputError(f"{origin} is nested too deeply.") from None
+        if not str(error).startswith("trailing characters"):
+            raise InputError(f"{origin} is not valid JSON: {error}.") from None
     else:
         is_one_row = isinstance(document, dict) and not all(isinstance(value, list) for value in document.values())
         return _read_memory([document] if is_one_row else document, origin)

@@ -59,6 +59,7 @@ def test_parquet_and_data_in_memory(tmp_path):
         ("t.csv.gz", b"id,score", "Cannot read"),
         ("t.jsonl", b'{"id": 1, "score": 1}\n{"id": 2,', "line 2: not valid JSON"),
         ("t.json", b"[" * 100_000, "nested too deeply"),
+        ("t.json", b'[{"id": "a\\ud800", "score": 1}]', "not valid JSON.*line 1"),
         ("t.json", b"[1]", "row 1: a row must be an object"),
         ("t.parquet", b"id,score", "not a readable Parquet"),
         ("t.xlsx", b"PK", "Save the sheet as CSV"),
