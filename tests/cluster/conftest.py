@@ -1,7 +1,7 @@
 import pytest
 
 from tests.cluster.lab import CAN_BUILD, Lab, RayLab
-from tests.cluster.workloads import serving, stage_inputs
+from tests.cluster.workloads import serving
 
 
 @pytest.fixture(scope="module")
@@ -19,10 +19,3 @@ def bare_lab():
         pytest.skip("needs root, iproute2 and util-linux")
     with Lab() as lab:
         yield lab
-
-
-@pytest.fixture(scope="module")
-def inputs(lab):
-    """The workloads' files, on the head and on the laptop but on no worker."""
-    for host in (lab.head, lab.laptop):
-        stage_inputs(host)

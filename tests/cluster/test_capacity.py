@@ -38,7 +38,9 @@ def test_an_autoscaler_is_asked_and_released(bare_lab):
         return sum("/raylet/raylet " in line for line in host.processes().values())
 
     ask = """import sys; from jumar.cluster import capacity, session
-with session.ray_session("auto"): capacity.require("GPU", int(sys.argv[1]), "The pool"); print(capacity.present("GPU"))"""
+with session.ray_session("auto"):
+    capacity.require("GPU", int(sys.argv[1]), "The pool")
+    print(capacity.present("GPU"))"""
     assert json.loads(host.run("jumar", "simulate", "gated", "--runs", "1e4", "--address", "auto", "--json").stdout)
     assert host.run("python", "-c", ask, 2).stdout == "2\n"
     wait_until(lambda: raylets() == 1, 120, "the nodes to be given back")

@@ -9,9 +9,15 @@ import psutil
 import pytest
 
 from tests.cluster.lab import HOME, wait_until
-from tests.cluster.workloads import WORKLOADS
+from tests.cluster.workloads import WORKLOADS, stage_all
 
-pytestmark = [pytest.mark.exhaustive, pytest.mark.timeout(900), pytest.mark.usefixtures("inputs")]
+pytestmark = [pytest.mark.exhaustive, pytest.mark.timeout(900)]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def inputs(lab):
+    """On the head, and on no worker."""
+    stage_all(lab.head)
 
 
 def is_working(line):

@@ -7,7 +7,7 @@ import pytest
 
 import jumar
 from tests.cluster.lab import ROOT, wait_until
-from tests.cluster.workloads import WORKLOADS
+from tests.cluster.workloads import WORKLOADS, stage_reflection
 
 LONG = ["simulate", "gated", "--method", "step", "--runs", "6e6", "--workers", "1"]
 
@@ -21,7 +21,8 @@ def journal_on_head(lab, job):
     return path.read_bytes().count(b"\n") if path.exists() else 0
 
 
-def test_code_and_inputs_travel_and_the_run_folder_comes_back(lab, inputs):
+def test_code_and_inputs_travel_and_the_run_folder_comes_back(lab):
+    stage_reflection(lab.laptop.home)
     words = WORKLOADS["reflect"].command(lab.urls)
     done = on_laptop(lab, "submit", "--out", "back", "--", *words, variables={"OPENAI_API_KEY": "sk-laptop-secret"})
     remote = json.loads(done.stdout)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from subprocess import PIPE
 
 from tests.cluster.lab import ROOT
+from tests.experiments.reflecting.desk import learner, write_tickets
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,9 @@ class Workload:
         return self.words.format(**urls).split()
 
     def decided(self, summary):
-        return {key: value for key, value in summary.items() if key not in self.varying}
+        if not isinstance(summary, dict):
+            return summary
+        return {key: self.decided(value) for key, value in summary.items() if key not in self.varying}
 
 
 WORKLOADS = {
@@ -28,6 +31,11 @@ WORKLOADS = {
     "tune": Workload("tune --trials 8 --runs 1000 --budget 1000 --rule climb"),
     "reflect": Workload(
         "reflect tickets.csv --agent agent.py:run --model stand-in --base-url {reflect} --no-cache --rounds 3 --audit 4"
+    ),
+    "sdag": Workload(
+        "sdag eval questions.jsonl --labels labels.jsonl --pool pool.yaml --encoder encoder --limit 60 --no-cache "
+        "--methods sdag,cascade,best-single",
+        ("seconds",),
     ),
     "search": Workload(
         "search sums.csv --model stand-in --base-url {search} --generations 6 --no-baselines --no-cache",
@@ -40,19 +48,29 @@ WORKLOADS = {
 }
 
 
-def stage_inputs(host):
-    from tests.experiments.reflecting.desk import write_tickets
-
-    folder = host.home
-    host.run("python", ROOT / "examples/swe/make_toy.py", "toy", 12, 1)
+def stage_reflection(folder):
     write_tickets(folder / "tickets.csv")
-    shutil.copy(ROOT / "examples/search/sums.csv", folder)
     (folder / "teams.py").write_text('NAMES = "alder, birch, cedar, hazel"\n')
     (folder / "agent.py").write_text(
         "from teams import NAMES\n\n"
         "def run(example, memory, model):\n"
         '    return model(memory.messages(example.question, f"Reply with one of: {NAMES}."))\n'
     )
+
+
+def stage_all(host):
+    from tests.sdag import world
+
+    stage_reflection(host.home)
+    shutil.copy(ROOT / "examples/search/sums.csv", host.home)
+    host.run("python", ROOT / "examples/swe/make_toy.py", "toy", 12, 1)
+    world.write_rows(host.home / "questions.jsonl", world.questions(400))
+    world.write_rows(host.home / "labels.jsonl", world.labels(400))
+    world.write_encoder(host.home / "encoder")
+    (image := ROOT / ".pytest_cache" / "lab").mkdir(parents=True, exist_ok=True)  # every node has vLLM and the weights
+    shutil.rmtree(image / "models", ignore_errors=True)
+    experts = [{"name": name, "model": world.write_model(image / "models" / name)} for name in world.EXPERTS]
+    (host.home / "pool.yaml").write_text(json.dumps({"gpus": 0, "vllm": world.write_vllm(image), "experts": experts}))
 
 
 @contextmanager
@@ -65,7 +83,6 @@ def serving(host):
 def serve():
     from examples.search.simulated import reply
     from jumar.adapters.stand_in import StandInServer
-    from tests.experiments.reflecting.desk import learner
 
     with ExitStack() as stack:
         scripts = {"reflect": learner, "search": reply}
