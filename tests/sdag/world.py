@@ -122,7 +122,7 @@ def main(folder, latency=0.05):
     folder.mkdir(parents=True, exist_ok=True)
     write_rows(folder / "questions.jsonl", questions(400))
     write_rows(folder / "labels.jsonl", labels(400))
-    own = [{"name": name, "model": write_model(folder / name)} for name in EXPERTS]
+    own = [{"name": name, "model": write_model(folder / "models" / name)} for name in EXPERTS]
     (folder / "vllm-pool.yaml").write_text(json.dumps({"gpus": 0, "vllm": write_vllm(folder), "experts": own}))
     with ExitStack() as stack:
         servers = [stack.enter_context(StandInServer(script(name), latency=latency, models=[name])) for name in EXPERTS]

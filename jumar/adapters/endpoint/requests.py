@@ -1,5 +1,7 @@
 """Checking a chat completion request before any model sees it."""
 
+import secrets
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -70,6 +72,7 @@ class ChatRequest(_Part):
     response_format: _Format | None = None
     logprobs: bool | None = None
     top_logprobs: int | None = Field(default=None, ge=0, le=20)
+    seed: int | None = None
     n: Literal[1] | None = None
     stream: bool | None = None
     stream_options: _StreamOptions | None = None
@@ -91,4 +94,6 @@ class ChatRequest(_Part):
             body["response_format"] = {"json_schema": {"schema": {"type": "object"}}}
         if self.tool_choice == "none":
             body.pop("tools", None)
-        return read_request(body | {"messages": [message.plain() for message in self.messages]})
+        request = read_request(body | {"messages": [message.plain() for message in self.messages]})
+        # An embedded model gives equal requests equal replies, and a client that asks again wants another draw.
+        return replace(request, sample=secrets.randbits(31) if self.seed is None else self.seed % 2**31)

@@ -45,9 +45,9 @@ class Router:
     encoder: Encoder
 
     @classmethod
-    def read(cls, folder: Path) -> "Router":
+    def read(cls, folder: Path, moved_encoder: str | None = None) -> "Router":
         card = read_router_card(folder)
-        encoder = open_encoder(card.encoder, card.revision)
+        encoder = open_encoder(moved_encoder or card.encoder, card.revision)
         arrays = read_router_weights(folder)
         if _digest(arrays) != card.weights:
             raise InputError(f"The weights in {folder} are damaged, or are not those of its {ROUTER}.")
@@ -61,7 +61,7 @@ class Router:
     ) -> "Router":
         """A stopped run keeps the router that it had trained, whatever machine it continues on."""
         if run.path and (run.path / ROUTER).exists():
-            return cls.read(run.path)
+            return cls.read(run.path, settings.encoder)
         from jumar.adapters.routing.training import train_network
 
         encoder = open_encoder(settings.encoder)
