@@ -1,4 +1,4 @@
-"""The model calls that each search strategy spends on the same candidates, and how often it claims a gain that is not there.
+"""The calls that each strategy spends on the same candidates, and how often a gain is claimed that is not there.
 
 The real search loop runs, with no sandbox and no Ray: a table stands for each agent's answers.
 
@@ -48,10 +48,10 @@ def program(row: int) -> str:
     return f"def forward(self, taskInfo):\n    return {row}\n"
 
 
-async def run_search(right: np.ndarray, seed: int, test: int = 0, gate: int = GATE, **settings: Any) -> Outcome:
+async def run_search(right: np.ndarray, seed: int, test: int = 0, questions: int = GATE, **settings: Any) -> Outcome:
     """Row n of `right` is the nth agent that is met. Its columns are the train, gate and held-out questions."""
-    examples = [Example(str(column), "", "yes") for column in range(TRAIN + gate + max(test, 2))]
-    splits = Splits(examples[:TRAIN], examples[TRAIN : TRAIN + gate], examples[TRAIN + gate :])
+    examples = [Example(str(column), "", "yes") for column in range(TRAIN + questions + max(test, 2))]
+    splits = Splits(examples[:TRAIN], examples[TRAIN : TRAIN + questions], examples[TRAIN + questions :])
     task, rows, calls = Task("table", examples), {program(row): row for row in range(len(right))}, 0
 
     def write(request: Request) -> str:
@@ -70,7 +70,8 @@ async def run_search(right: np.ndarray, seed: int, test: int = 0, gate: int = GA
     setup = Setup.of(task, seed=seed)
     search = Search(plan, task, splits, setup, seeds, LocalCrew({META: meta}), respond, rehearse, Run())
     await search.run()
-    spent, score = calls + meta.calls, right[rows[search.ascent.incumbent.code], TRAIN + gate :].mean()
+    await search.choose()
+    spent, score = calls + meta.calls, right[rows[search.winner.code], TRAIN + questions :].mean()
     return Outcome(spent, float(score), bool(test) and (await conclude(search, Budget())).certified)
 
 
@@ -114,7 +115,7 @@ async def main(first_seed: int, data: Path) -> None:
     claims = 0
     for seed in range(first_seed, first_seed + EQUAL_SEARCHES):
         right = simulated(np.full(15, 0.5), TRAIN + 128 + 200, np.random.default_rng(seed))
-        claims += (await run_search(right, seed, test=200, gate=128)).certified
+        claims += (await run_search(right, seed, test=200, questions=128)).certified
     print(f"15 equally good agents: a gain is claimed in {claims} of {EQUAL_SEARCHES} searches")
 
 

@@ -8,10 +8,12 @@ An agent here is as good as the `skill` that its instruction names. Each reply d
 import json
 import re
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import jumar
 from jumar.adapters.stand_in import StandInServer
+from jumar.engine.model import Message, Request
 from jumar.engine.task import position
 
 AGENT = """def forward(self, taskInfo):
@@ -21,7 +23,7 @@ AGENT = """def forward(self, taskInfo):
 """
 
 
-def reply(request):
+def reply(request: Request) -> str:
     if "You design agents" in request.messages[0]["content"]:
         return design(request.messages)
     prompt = request.messages[-1]["content"]
@@ -31,7 +33,7 @@ def reply(request):
     return json.dumps({field: answer if "answer" in field else True for field in request.schema["properties"]})
 
 
-def design(messages):
+def design(messages: Sequence[Message]) -> str:
     if "reflection" in messages[-1]["content"]:
         return messages[-2]["content"]
     skill = f"{0.2 + 0.7 * position(0, str(messages)):.2f}"

@@ -46,8 +46,8 @@ class _Lane:
 class Track:
     """Sends each racing candidate's questions to its trial, and the incumbent's to `elsewhere`.
 
-    A trial is named as soon as Tune has room, and that is what has its entry designed. Tune would otherwise end its idle
-    actors between rounds, and take seconds to start new ones.
+    A trial is named as soon as Tune has room, and that is what has its entry designed. Tune would otherwise end its
+    idle actors between rounds, and take seconds to start new ones.
     """
 
     def __init__(self, search: Search, models: Models, elsewhere: Respond) -> None:

@@ -9,14 +9,12 @@ from jumar.adapters.agents.runner import run_question
 from jumar.adapters.sandbox.bubblewrap import require_bubblewrap
 from jumar.engine.adas.answering import WORKER, Question, Respond, Response, SandboxSettings, Setup, expert_role
 from jumar.engine.crew import Crew
-from jumar.engine.errors import unknown_name
 from jumar.engine.roles import Role
 from jumar.engine.sandbox import NoConfinement
 from jumar.engine.settings import Count
-from jumar.engine.task import Example, Task
+from jumar.engine.task import Task
 from jumar.experiments.models import ModelJobSettings, Staff
 from jumar.experiments.progress import log
-from jumar.store.benchmarks import cell_text
 from jumar.store.runs import Run
 from jumar.store.tasks import Columns, read_task
 
@@ -32,6 +30,8 @@ class AgentJobSettings(ModelJobSettings):
     """Text to put before every question."""
     show: list[str] = Field(default_factory=list)
     """More columns to show with the question, such as a passage. Agents see no others."""
+    repeats: Count = Field(default=1, le=100)
+    """Times that each question is asked, with fresh samples. Intervals still count it once."""
     worker: Role = Role()
     sandbox: SandboxSettings = SandboxSettings()
     concurrency: Count | None = 128
@@ -39,8 +39,9 @@ class AgentJobSettings(ModelJobSettings):
 
     def read(self, data: Any) -> Task:
         """Also refuses now, before anything is spent, if agents cannot be confined."""
-        task = read_task(data, self.columns, self.scorer)
-        self.role(WORKER)
+        task = read_task(data, self.columns, self.scorer, show=self.show)
+        if not self.dry_run:
+            self.role(WORKER)
         if not self.sandbox.confined:
             log.warning("Agents' code will run with no confinement: it can read your files and reach the network.")
         else:
@@ -48,15 +49,7 @@ class AgentJobSettings(ModelJobSettings):
                 require_bubblewrap()
             except NoConfinement as error:
                 raise NoConfinement(f"{error} For code that you have read, there is --no-sandbox-confined.") from None
-        examples = [self._with_shown(example) for example in task.examples] if self.show else task.examples
-        return replace(task, examples=examples, instruction=self.instruction or task.instruction)
-
-    def _with_shown(self, example: Example) -> Example:
-        for name in self.show:
-            if name not in example.fields:
-                raise unknown_name("column", name, example.fields)
-        shown = [f"{name}: {cell_text(example.fields[name])}" for name in self.show]
-        return replace(example, question="\n\n".join([*shown, example.question]))
+        return replace(task, instruction=self.instruction or task.instruction)
 
 
 def task_content(task: Task) -> list[Any]:

@@ -1,14 +1,15 @@
 """`jumar agents eval`: score archived agents on any data, with any model."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from typing import Annotated
 
 from pydantic import BaseModel, Field
 
 from jumar.adapters.agents.runner import close_sandboxes
 from jumar.cluster.session import has_cluster
-from jumar.engine.adas.answering import WORKER, Result, Setup
+from jumar.engine.adas.answering import WORKER, Result, Setup, repeated
 from jumar.engine.adas.archive import Results, Standing
 from jumar.engine.adas.plan import spread
 from jumar.engine.budget import Usage
@@ -19,9 +20,11 @@ from jumar.engine.probes import BudgetSpent
 from jumar.engine.scores import gain_interval
 from jumar.engine.settings import Count
 from jumar.engine.task import Example, Task, shuffled
+from jumar.experiments.agent_costs import evaluation_calls
 from jumar.experiments.agent_jobs import AgentJobSettings, experts_of, responder, task_content, write_results
+from jumar.experiments.estimate import Calls, estimated
 from jumar.experiments.job import Data, Summary, finish, job, running
-from jumar.experiments.models import open_staff
+from jumar.experiments.models import open_staff, resumable
 from jumar.experiments.progress import progress
 from jumar.store.archives import Archived, read_archive
 from jumar.store.benchmarks import text_key
@@ -36,7 +39,7 @@ class EvalSettings(AgentJobSettings):
     """A search's folder, a JSON archive, or a Python file that defines `forward`."""
     data: Data = Field(kw_only=False)
     """Questions and their answers: a table, a benchmark's file, or a folder of either."""
-    agent: list[str] = Field(default_factory=list)
+    agent: list[Annotated[str, Field(coerce_numbers_to_str=True)]] = Field(default_factory=list)
     """Which agents, by number, id, name or `best`. By default all."""
     limit: Count | None = None
     """The most questions, drawn at random."""
@@ -74,9 +77,8 @@ class Evaluated(Summary):
         return int(bool(self.unfinished))
 
 
-@job(EvalSettings)
-def agents_eval(settings: EvalSettings) -> Evaluated:
-    """Run the agents of an archive on a data set, each in a sandbox, and score them."""
+def _inputs(settings: EvalSettings) -> tuple[Task, list[Example], list[Archived], int]:
+    """The task, the questions to ask, the agents, and how many questions the search had used."""
     archive = read_archive(settings.archive)
     agents, seen = archive.select(settings.agent), set(archive.seen if settings.unseen else ())
     task = settings.read(settings.data)
@@ -84,14 +86,27 @@ def agents_eval(settings: EvalSettings) -> Evaluated:
     fresh = [example for example in task.examples if example.group not in used]
     if not fresh:
         raise InputError("The search used all of these questions. To score on them anyway, give --no-unseen.")
-    examples = spread(shuffled(fresh, settings.seed), settings.limit)
+    examples = repeated(spread(shuffled(fresh, settings.seed), settings.limit), settings.repeats)
+    return task, examples, agents, len(task.examples) - len(fresh)
+
+
+def _planned(settings: EvalSettings) -> Iterator[Calls | str]:
+    task, examples, agents, _ = _inputs(settings)
+    return evaluation_calls(settings.sandbox, task, examples, agents)
+
+
+@job(EvalSettings)
+@estimated(_planned)
+def agents_eval(settings: EvalSettings) -> Evaluated:
+    """Run the agents of an archive on a data set, each in a sandbox, and score them."""
+    task, examples, agents, left_out = _inputs(settings)
     role = settings.role(WORKER)
     is_served = not settings.pool and (role.base_url or not isinstance(role.model, str))
     if is_served and not has_cluster(settings.address):
         settings = settings.model_copy(update={"actors": False})  # one process keeps a server as busy as Ray would
     settings = settings.with_folder("agents eval")
     contents = {"data": task_content(task), "archive": [agent.code for agent in agents], **settings.deciding_roles()}
-    with running("agents eval", settings, **contents) as run:
+    with running("agents eval", settings, **contents) as run, resumable(run):
         results, usage = run_blocking(_evaluate(settings, task, examples, agents, run))
         write_results(run)
         done = [(agent, got) for agent, got in zip(agents, results, strict=True) if got]
@@ -99,7 +114,7 @@ def agents_eval(settings: EvalSettings) -> Evaluated:
             agents=[_scored(agent, examples, got, done[0][1]) for agent, got in done],
             unfinished=[Unfinished(**dict(agent)) for agent, got in zip(agents, results, strict=True) if not got],
             questions=len(examples),
-            left_out=len(task.examples) - len(fresh),
+            left_out=left_out,
             calls=sum(role.calls for role in usage.values()),
             usage=usage,
         )

@@ -1,6 +1,6 @@
 """`jumar search`: discover an agent for a task."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -11,8 +11,9 @@ from jumar.adapters.agents.runner import close_sandboxes
 from jumar.engine.adas.agent import Agent
 from jumar.engine.adas.answering import META, WORKER, Question, Response, Setup, is_grid_task
 from jumar.engine.adas.archive import Entry, Standing
-from jumar.engine.adas.finale import BUDGET_SHARE, Finale, conclude
+from jumar.engine.adas.finale import Finale, conclude
 from jumar.engine.adas.plan import Plan
+from jumar.engine.adas.playoff import Stage
 from jumar.engine.adas.search import Search
 from jumar.engine.adas.seeds import seed_agents
 from jumar.engine.bout import Step
@@ -21,15 +22,19 @@ from jumar.engine.concurrent import run_blocking
 from jumar.engine.errors import InputError
 from jumar.engine.roles import Role
 from jumar.engine.task import Splits, Task
+from jumar.experiments.agent_costs import search_calls
 from jumar.experiments.agent_jobs import AgentJobSettings, experts_of, responder, task_content, write_results
+from jumar.experiments.estimate import Calls, estimated
 from jumar.experiments.job import Data, FilePath, Summary, finish, job, running
-from jumar.experiments.models import Staff, open_staff
+from jumar.experiments.models import Staff, open_staff, resumable
 from jumar.experiments.progress import log
 from jumar.store.archives import read_archive
 from jumar.store.benchmarks import text_key
 from jumar.store.runs import Run
 
 BEST_FILE = "agent.py"
+KEPT_FROM_RACES, KEPT_FROM_PLAY_OFF = 0.55, 0.35
+"""Shares of a limit on calls or tokens."""
 
 
 class SearchSettings(Plan, AgentJobSettings):
@@ -46,7 +51,7 @@ class Row(Entry):
     code: Annotated[str, Field(exclude=True)] = ""
     decision: Step | None = None
     gate: Standing | None = None
-    """On the gate questions that its races used."""
+    """On the gate questions that its races and the play-off used."""
     test: Standing | None = None
 
 
@@ -58,6 +63,7 @@ class Searched(Finale, Summary):
     best: Best
     """The winner if its gain is certified, and otherwise the best seed."""
     archive: list[Row]
+    play_off: list[Stage]
     strategy: str
     stopped: str
     warnings: list[str]
@@ -66,21 +72,31 @@ class Searched(Finale, Summary):
     usage: dict[str, Usage]
 
 
+def _planned(settings: SearchSettings) -> Iterator[Calls | str]:
+    task, splits, seeds = _inputs(settings)
+    return search_calls(settings, settings.sandbox, task, splits, seeds)
+
+
 @job(SearchSettings)
+@estimated(_planned)
 def search(settings: SearchSettings) -> Searched:
     """Have a meta-agent write agents for a task, race them in a sandbox, and certify the winner on held-out questions.
 
     The result is written to agent.py in the run folder, and runs without Jumar.
     """
     settings = settings.with_folder("search")
-    task = settings.read(settings.data)
-    splits, seeds = settings.splits(task.examples, settings.seed), _seeds(settings, task)
+    task, splits, seeds = _inputs(settings)
     contents = {"data": task_content(task), "seed_agent": [seed.code for seed in seeds], **settings.deciding_roles()}
-    with running("search", settings, **contents) as run:
+    with running("search", settings, **contents) as run, resumable(run):
         summary = run_blocking(_search(settings, task, splits, seeds, run))
         write_results(run)
         run.write(BEST_FILE, exported(summary.best, next(run.records("setup"))["setup"]).encode())
         return finish(run, summary)
+
+
+def _inputs(settings: SearchSettings) -> tuple[Task, Splits, list[Agent]]:
+    task = settings.read(settings.data)
+    return task, settings.splits(task.examples, settings.seed, settings.repeats), _seeds(settings, task)
 
 
 def _seeds(settings: SearchSettings, task: Task) -> list[Agent]:
@@ -110,8 +126,8 @@ async def _search(settings: SearchSettings, task: Task, splits: Splits, seeds: S
             course = Search(settings, task, splits, setup, seeds, staff.crew, respond, dry_run, run)
             await _check_own(course, seeds)
             _begin(settings, course, run)
-            kept = (BUDGET_SHARE * (limit or 0) for limit in (settings.max_calls, settings.max_tokens))
-            with staff.budget.holding_back(*kept):
+            limits = settings.max_calls or 0, settings.max_tokens or 0
+            with staff.budget.holding_back(*(KEPT_FROM_RACES * limit for limit in limits)):
                 if settings.actors:
                     from jumar.actors.agent_search import Track
 
@@ -119,7 +135,10 @@ async def _search(settings: SearchSettings, task: Task, splits: Splits, seeds: S
                     await Track(course, staff.models, respond).run()
                 else:
                     await course.run()
-            log.info("The search stopped because %s. Scoring its winner on the test split.", course.stopped)
+            log.info("The search stopped because %s.", course.stopped)
+            with staff.budget.holding_back(*(KEPT_FROM_PLAY_OFF * limit for limit in limits)):
+                await course.choose()
+            log.info("Scoring the winner, %a, on the test split.", course.winner.name)
             return _summary(course, await conclude(course, staff.budget), staff)
         finally:
             close_sandboxes()
@@ -145,7 +164,9 @@ def _begin(settings: SearchSettings, course: Search, run: Run) -> None:
             "model": role.model if isinstance(role.model, str) else "",
             "sampling": {name: value for name, value in sampling.items() if value is not None} | role.extra,
         }
-        run.append("setup", setup=setup, seen=[text_key(each.prompt) for each in (*splits.train, *splits.gate)])
+        used = {each.group for each in (*splits.train, *splits.gate)}  # so a question's translations count as seen
+        seen = [text_key(each.prompt) for each in course.task.examples if each.group in used]
+        run.append("setup", setup=setup, seen=sorted(seen))
 
 
 def _summary(course: Search, finale: Finale, staff: Staff) -> Searched:
@@ -159,6 +180,7 @@ def _summary(course: Search, finale: Finale, staff: Staff) -> Searched:
         **dict(finale),
         best=Best(**dict(best)),
         archive=rows,
+        play_off=course.stages,
         strategy=course.plan.strategy,
         stopped=course.stopped,
         warnings=course.warnings,

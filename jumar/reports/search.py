@@ -50,10 +50,13 @@ def details(run: StoredRun) -> list[Block]:
     blocks: list[Block] = [Heading("The search")]
     if any(row["gate"] for row in rows):
         blocks += [
-            Plot(lambda axes: _draw_progress(axes, rows), "Progress and lineage: a grey line leads from each parent."),
+            Plot(lambda axes: _draw_progress(axes, rows, summary["winner"]), "Progress, with a line from each parent."),
             Plot(lambda axes: _draw_frontier(axes, summary, first), "Score against cost, on the gate split."),
             Text("Agents met different gate questions, and the leaders were chosen on them. Trust the test scores."),
         ]
+    if stages := summary["play_off"]:
+        field = [[stage["questions"], [first[name]["number"] for name in stage["agents"]]] for stage in stages]
+        blocks += [Heading("The play-off"), Table(["Gate questions", "Agents, best first"], field)]
     table = [
         [
             *(row["number"], row["id"], row["name"], _origin(row, first), row["gate"]),
@@ -120,7 +123,7 @@ def _origin(row: Json, first: Mapping[str, Json]) -> str:
     return f"{'repair of' if row['repairs'] else 'from'} {first[row['parent']]['number']}"
 
 
-def _draw_progress(axes: "Axes", rows: list[Json]) -> None:
+def _draw_progress(axes: "Axes", rows: list[Json], winner: str) -> None:
     points = {row["id"]: (row["number"], row["gate"]["score"]) for row in reversed(rows) if row["gate"]}
     for row in rows:
         if row["id"] in points and row["parent"] in points:
@@ -133,6 +136,8 @@ def _draw_progress(axes: "Axes", rows: list[Json]) -> None:
     for label, is_seed, marker in (("seeds", True, "sC1"), ("designed", False, "oC0")):
         if shown := [points[row["id"]] for row in rows if row["gate"] and is_seed != bool(row["generation"])]:
             axes.plot(*zip(*shown, strict=True), marker, markersize=4, label=label)
+    if winner in points:
+        axes.plot(*points[winner], "*C3", markersize=11, label="winner")
     axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
     axes.set(xlabel="entry", ylabel="gate score")
     axes.legend()

@@ -2,10 +2,13 @@
 
 import asyncio
 import json
+import socket
 import textwrap
 
+import psutil
 import pytest
 
+from jumar.adapters.agents import process
 from jumar.adapters.agents.rehearsal import filling
 from jumar.adapters.agents.runner import close_sandboxes, run_question
 from jumar.adapters.agents.runtime import read_fields
@@ -14,6 +17,7 @@ from jumar.engine.adas.agent import Agent
 from jumar.engine.adas.answering import HINTS, Question, Response, SandboxSettings, Setup, graded
 from jumar.engine.adas.seeds import seed_agents
 from jumar.engine.model import ModelOutage, Reply, RequestRefused
+from jumar.engine.sandbox import NoConfinement
 from jumar.engine.task import Example, Task
 
 GRIDS = {"train": [{"input": [[1, 2]], "output": [[2, 1]]}, {"input": [[3]], "output": [[3]]}], "input": [[4, 5, 6]]}
@@ -56,6 +60,7 @@ def recording(reply):
         ('Sure, {this}:\n```json\n{"thinking": "two\nlines", "answer": null}\n```', ["two\nlines", ""]),
         ('{"thinking": "cut o', ["", ""]),
         ("[1, 2]", ["", ""]),
+        ('{"thinking": "half \\ud83d", "answer": "b"}', ["half ?", "b"]),
     ],
 )
 def test_fields_come_as_text_in_the_order_asked(reply, values):
@@ -150,8 +155,6 @@ def test_waiting_for_a_model_is_not_the_agents_time():
 
 
 def test_an_agent_sees_no_file_variable_or_server_of_the_users(tmp_path, monkeypatch):
-    import socket
-
     (tmp_path / "answers.txt").write_text("42")
     monkeypatch.setenv("OPENAI_API_KEY", "sk-not-real")
     with socket.create_server(("127.0.0.1", 0)) as server:
@@ -164,6 +167,27 @@ def test_an_agent_sees_no_file_variable_or_server_of_the_users(tmp_path, monkeyp
         ]
         errors = [r.error.splitlines()[-1].split(":")[0] for r in answers("return str(eval(taskInfo.content))", tries)]
     assert errors == ["FileNotFoundError"] * 2 + ["ConnectionRefusedError", "KeyError", "ModuleNotFoundError"]
+
+
+def test_a_sandbox_that_the_machine_kills_does_not_lower_a_score():
+    samples, earlier = [], psutil.Process().children()
+
+    def reply(request):
+        if not samples:
+            (sandbox,) = (child for child in psutil.Process().children() if child not in earlier)
+            sandbox.kill()
+        samples.append(request.sample)
+        return '{"answer": "ok"}'
+
+    code = "import time\nresult = LLMAgentBase(['answer'], 'A')([], '')[0]\ntime.sleep(1)\nreturn result"
+    response = answer(code, ScriptedModel(reply))
+    assert (response.answer, response.calls, samples) == ("ok", 1, [0, 0])
+
+
+def test_a_python_that_cannot_start_is_not_an_agents_crash(monkeypatch):
+    monkeypatch.setattr(process, "bundle", lambda _: "import a_missing_library")
+    with pytest.raises(NoConfinement, match=r"(?s)cannot start in the sandbox.*a_missing_library"):
+        answer("return 'fine'")
 
 
 def test_an_outage_cannot_be_caught_and_a_refusal_can():

@@ -1,23 +1,40 @@
 """Each limit, tried by a harmless program against files and servers that the test makes."""
 
+import os
 import socket
 import sys
+import tempfile
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
+from jumar.adapters.sandbox import bubblewrap
 from jumar.adapters.sandbox.bubblewrap import Bubblewrap, Mount, require_bubblewrap
 from jumar.adapters.sandbox.commands import Unconfined
 from jumar.engine.sandbox import MIB, Limits, NoConfinement
 
 
-@pytest.fixture(params=["read-only", "writable"])
-def mounts(request, tmp_path):
-    """Root is confined in one way without a writable mount, and in another with one."""
+@pytest.fixture
+def tmp_path():
+    """One that any user can enter."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        yield Path(folder)
+
+
+@pytest.fixture(params=["read-only", "writable", "read-only, not root", "writable, not root"])
+def mounts(request, tmp_path, monkeypatch):
+    """Root is confined in one way without a writable mount. With one it is confined as other users are."""
     (work := tmp_path / "work").mkdir()
-    return [Mount(work, "/work", writable=request.param == "writable")]
+    work.chmod(0o777)
+    if "not root" in request.param and os.getuid() == 0:
+        wrap, become = Bubblewrap.wrap, ["/usr/bin/setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+        monkeypatch.setattr(Bubblewrap, "wrap", lambda *given: become + wrap(*given))
+        monkeypatch.setattr(bubblewrap, "os", SimpleNamespace(getuid=lambda: 65534))
+    return [Mount(work, "/work", writable="writable" in request.param)]
 
 
 def test_files_outside_the_mounts_are_not_there(mounts, tmp_path):
@@ -62,6 +79,7 @@ def test_a_time_limit_ends_everything_and_keeps_the_output(mounts):
     deadline = time.monotonic() + 10
     while any(process.info["cmdline"] == ["sleep", "71.25"] for process in psutil.process_iter(["cmdline"])):
         assert time.monotonic() < deadline
+        time.sleep(0.1)
 
 
 def test_processes_are_limited(mounts):

@@ -106,7 +106,14 @@ def test_a_stopped_search_resumes_to_the_same_result(calls, actors, climbed, tmp
 
 
 def test_bad_candidates_cost_only_themselves(tmp_path):
-    bodies = ["while True: pass", "x = bytearray(2 << 30)", "while True: print('x' * 999)", "exit(0)", "return {}", "("]
+    bodies = [
+        "while True: pass",
+        "bytearray(2 << 30)",
+        "while 1: print('x' * 999)",
+        "raise SystemExit",
+        "return {}",
+        "(",
+    ]
     programs = [f"def forward(self, taskInfo):\n    {body}\n" for body in bodies]
     renamed = skilled(0.9).replace("taskInfo", "task") + "# the same\n"
     meta = Meta([*programs, skilled(0.9), renamed])

@@ -51,17 +51,3 @@ class Meta:
 
 def models(meta, worker=solve):
     return {"model": ScriptedModel(worker), "meta": {"model": ScriptedModel(meta)}}
-
-
-def served(meta):
-    """One script for a server that plays both roles."""
-    names = iter(range(10**6))
-
-    def reply(request):
-        if "You design agents" not in request.messages[0]["content"]:
-            return solve(request)
-        number = next(names) if len(request.messages) == 2 else None
-        said = json.loads(request.messages[-2]["content"]) if number is None else {}
-        return json.dumps(said or {"thought": "an idea", "name": f"Design {number}", "code": meta[number % len(meta)]})
-
-    return reply

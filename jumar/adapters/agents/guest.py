@@ -14,11 +14,13 @@ import threading
 import traceback
 from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from jumar.adapters.agents.runtime import AGENT_FILE, Episode, Json, apply_transform, run_agent
 
 NUMBER_BYTES = 8
+READY = b"ready\n"
 TRANSFORM_SECONDS = 2.0
 ERROR_CHARACTERS = 2000
 
@@ -31,6 +33,9 @@ def serve() -> None:
     for name in setup["preload"]:
         import_module(name)
     tempfile.gettempdir()
+    with suppress(OSError):  # if the machine runs out of memory, the kernel should end an agent and not the search
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    os.write(1, READY)
     running: dict[bytes, int] = {}
     while True:
         number, sockets, _, _ = socket.recv_fds(host, NUMBER_BYTES, 1)
@@ -82,6 +87,7 @@ def _work(descriptor: int, setup: Json) -> None:
 
     try:
         question = json.loads(incoming.readline())
+        send({})  # the agent's clock starts here
         send({"answer": run_agent(setup["code"], question, Episode(setup, ask, _transform_apart))})
     except BaseException as error:
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == AGENT_FILE]

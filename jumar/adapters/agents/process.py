@@ -15,19 +15,20 @@ from typing import Annotated
 from pydantic import BaseModel, Field, ValidationError
 
 from jumar.adapters.agents.bundle import bundle
-from jumar.adapters.agents.guest import NUMBER_BYTES
+from jumar.adapters.agents.guest import NUMBER_BYTES, READY
 from jumar.adapters.agents.runtime import Json
 from jumar.adapters.sandbox.bubblewrap import Bubblewrap, Mount
 from jumar.adapters.sandbox.commands import Unconfined
 from jumar.engine.adas.answering import Setup
 from jumar.engine.probes import Crash
-from jumar.engine.sandbox import MIB, Limits, Sandbox
+from jumar.engine.sandbox import MIB, Limits, NoConfinement, Sandbox
 
 MESSAGE_BYTES = 8 * MIB
 PRINTED_BYTES = MIB
 MEMORIES_IN_ALL = 4
 """All of an agent's questions together may hold this many times the memory of one."""
 SPARE_PROCESSES = 32
+SECONDS_TO_BEGIN = 60.0
 ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "MALLOC_ARENA_MAX": "1", "PYTHONHASHSEED": "0", "PYTHONUTF8": "1"}
 
 
@@ -47,6 +48,10 @@ class _Message(BaseModel):
 
 class OutOfTime(Crash):
     pass
+
+
+class Vanished(Crash):
+    """A process ended without a word, which may be the machine's doing."""
 
 
 Ask = Callable[[list[Call]], Awaitable[Json]]
@@ -98,24 +103,24 @@ class AgentProcess:
             try:
                 await self._tell(number, theirs)
                 theirs.close()
-                outgoing = question
+                writer.write(json.dumps(question).encode() + b"\n")
+                await self._receive(reader, SECONDS_TO_BEGIN)
                 while True:
                     began = time.monotonic()
-                    writer.write(json.dumps(outgoing).encode() + b"\n")
                     message = await self._receive(reader, seconds_left)
                     seconds_left -= time.monotonic() - began
                     if message.answer is not None:
                         return message.answer
                     if not message.calls:
                         raise Crash(message.error)
-                    outgoing = await ask(message.calls)
+                    writer.write(json.dumps(await ask(message.calls)).encode() + b"\n")
             finally:
                 writer.transport.abort()
                 await self._tell(number)
 
     async def _tell(self, number: bytes, line: socket.socket | None = None) -> None:
         """A guest that is gone, or that stays deaf, shows itself on the question's own socket."""
-        deadline = time.monotonic() + self._limits.seconds
+        deadline = time.monotonic() + SECONDS_TO_BEGIN
         with suppress(OSError):
             while time.monotonic() < deadline:
                 with suppress(BlockingIOError):
@@ -137,15 +142,16 @@ class AgentProcess:
             problem = error.errors()[0]
             raise Crash(f"The agent sent a bad message: {problem['loc'][-1:]} {problem['msg']}") from None
         except (asyncio.IncompleteReadError, OSError):
-            raise Crash(self._ending()) from None
+            raise self._ending() from None
 
-    def _ending(self) -> str:
-        if self.is_alive:
-            return "The agent's process ended without an answer."
-        done = self._process.stop()
-        if done.exceeded:
-            return f"The agent's questions together passed the limit on {done.exceeded}."
-        return f"The agent's sandbox ended. {done.text[-500:]}".strip()
+    def _ending(self) -> Exception:
+        if not self.is_alive:
+            done = self._process.stop()
+            if done.exceeded:
+                return Crash(f"The agent's questions together passed the limit on {done.exceeded}.")
+            if done.status > 0 and READY not in done.output:  # no agent's code has run, so this must not be its score
+                return NoConfinement(f"Python cannot start in the sandbox: {done.text[-500:].strip()}")
+        return Vanished("The agent's process ended without an answer.")
 
 
 def open_sandbox(setup: Setup) -> Sandbox:

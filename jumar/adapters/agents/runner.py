@@ -3,8 +3,9 @@
 import asyncio
 import weakref
 from collections import Counter
+from contextlib import suppress
 
-from jumar.adapters.agents.process import AgentProcess, Call, OutOfTime
+from jumar.adapters.agents.process import AgentProcess, Call, OutOfTime, Vanished
 from jumar.adapters.agents.runtime import Json, reply_schema
 from jumar.engine.adas.answering import WORKER, Question, Response, Setup, complete_json, expert_role
 from jumar.engine.concurrent import gather
@@ -16,6 +17,8 @@ IDLE_SANDBOXES = 4
 HOPELESS_TIMEOUTS = 8
 """An agent that runs out of time on this many questions, and ends no other, is not given more."""
 SAMPLES_A_SEED = 1 << 20
+RETRY_SECONDS = (0.02, 0.2)
+"""Before each new try at a question whose process vanished. The run already holds the replies that it had."""
 
 
 class _Seat:
@@ -29,18 +32,26 @@ class _Seat:
 
     async def answer(self, question: Question, calls: "_Calls") -> str | list[str]:
         async with self._slots:
-            if len(self._timeouts) >= HOPELESS_TIMEOUTS and not self._has_ended_one:
-                raise Crash(str(self._timeouts[0]))
-            if not (self._process and self._process.is_alive):
-                self.close()
-                self._process = AgentProcess(self._code, self._setup)
-            try:
-                answer = await self._process.answer(question.shown, calls.ask)
-            except OutOfTime as error:
-                self._timeouts.append(error)
-                raise
-            self._has_ended_one = True
-            return answer
+            for pause in RETRY_SECONDS:
+                with suppress(Vanished):
+                    return await self._try(question, calls)
+                await asyncio.sleep(pause)
+            return await self._try(question, calls)
+
+    async def _try(self, question: Question, calls: "_Calls") -> str | list[str]:
+        if len(self._timeouts) >= HOPELESS_TIMEOUTS and not self._has_ended_one:
+            raise Crash(str(self._timeouts[0]))
+        if not (self._process and self._process.is_alive):
+            self.close()
+            self._process = AgentProcess(self._code, self._setup)
+        calls.begin()
+        try:
+            answer = await self._process.answer(question.shown, calls.ask)
+        except OutOfTime as error:
+            self._timeouts.append(error)
+            raise
+        self._has_ended_one = True
+        return answer
 
     def close(self) -> None:
         if self._process:
@@ -53,6 +64,10 @@ class _Calls:
 
     def __init__(self, models: Models, setup: Setup, question: Question) -> None:
         self._models, self._setup, self._question = models, setup, question
+        self._first_sample = setup.seed * SAMPLES_A_SEED + question.shown.get("repeat", 0) * setup.sandbox.calls
+        self.begin()
+
+    def begin(self) -> None:
         self._seen: Counter[str] = Counter()
         self.count = self.tokens = 0
         self.last: Reply | None = None
@@ -78,7 +93,7 @@ class _Calls:
             temperature=call.temperature,
             max_tokens=self._setup.reply_tokens,
             schema=reply_schema(call.fields),
-            sample=self._setup.seed * SAMPLES_A_SEED + self._seen[key] - 1,
+            sample=self._first_sample + self._seen[key] - 1,
             item=self._question.id,
         )
 

@@ -128,7 +128,8 @@ def read_fields(reply: str, fields: Sequence[str]) -> list[str]:
     values = {key.casefold(): value for key, value in (found or {}).items()}
     names = [field.casefold() for field in fields]
     spare = iter([value for key, value in values.items() if key not in names and len(values) == len(names)])
-    return [_text(values[name] if name in values else next(spare, "")) for name in names]
+    texts = (_text(values[name] if name in values else next(spare, "")) for name in names)
+    return [text.encode(errors="replace").decode() for text in texts]  # JSON can spell half a character
 
 
 def _text(value: Any) -> str:
@@ -183,7 +184,8 @@ def apply_transform(code: str, grids: list[Any]) -> tuple[list[Any], str]:
 
 def run_agent(code: str, question: Json, episode: Episode) -> str | list[str]:
     """The agent's answer: a text, or on a task of spans a list of them."""
-    seed = int.from_bytes(hashlib.sha256(f"{episode.setup['seed']}:{question['text']}".encode()).digest()[:4], "big")
+    draw = json.dumps([episode.setup["seed"], question["text"], question.get("repeat", 0)])
+    seed = int.from_bytes(hashlib.sha256(draw.encode()).digest()[:4], "big")
     random.seed(seed)
     if "numpy.random" in sys.modules:
         sys.modules["numpy.random"].seed(seed)

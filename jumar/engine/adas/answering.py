@@ -65,6 +65,18 @@ class Setup:
 
 
 @dataclass(frozen=True)
+class Repeat(Example):
+    """A question asked again, for fresh samples. It stays in its group, so intervals do not take it for a new one."""
+
+    number: int = 0
+
+
+def repeated(examples: Sequence[Example], times: int) -> list[Example]:
+    again = [Repeat(**vars(each) | {"id": f"{each.id}#{n}"}, number=n) for n in range(1, times) for each in examples]
+    return [*examples, *again]
+
+
+@dataclass(frozen=True)
 class Question:
     id: str
     """For the reply cache. It stays outside the sandbox."""
@@ -72,8 +84,10 @@ class Question:
 
     @classmethod
     def of(cls, task: Task, example: Example) -> Self:
-        grids = {name: example.fields[name] for name in ("train", "input")} if is_grid_task(task) else {}
-        return cls(example.id, {"text": "\n\n".join(filter(None, [task.instruction, example.prompt])), **grids})
+        shown: dict[str, Any] = {"text": "\n\n".join(filter(None, [task.instruction, example.prompt]))}
+        if is_grid_task(task):
+            shown |= {name: example.fields[name] for name in ("train", "input")}
+        return cls(example.id, shown | {"repeat": example.number} if isinstance(example, Repeat) else shown)
 
 
 @dataclass(frozen=True)

@@ -17,10 +17,9 @@ from jumar.engine.probes import BudgetSpent
 from jumar.engine.scores import gain_interval
 from jumar.engine.task import Example
 
-BUDGET_SHARE = 0.4
-"""Of a limit on calls or tokens, what is kept for this."""
 MARGIN = 0.8
 CURVE_QUESTIONS = 128
+CURVE_SAMPLES = (3, 5, 9, 17, 33, 65, 129)
 
 
 class Vote(Standing):
@@ -49,7 +48,7 @@ class Finale(BaseModel):
 
 
 async def conclude(search: Search, budget: Budget) -> Finale:
-    winner, seed, results = search.ascent.incumbent, search.best_seed, search.results
+    winner, seed, results = search.winner, search.best_seed, search.results
     standings = {name: got for name in search.lineage.first if (got := search.lineage.standing(name))}
     best = frontier(standings)
     single = standings.get(_vote(search, 1).id)
@@ -95,7 +94,7 @@ async def conclude(search: Search, budget: Budget) -> Finale:
             )
             finale.gain_over_equal_cost = gain_interval(voted, won, groups)
         most = max(samples, *map(samples_like, best), 1)
-        for count in sorted({1, samples, most, *(2**power + 1 for power in range(1, 10) if 2**power < most)}):
+        for count in sorted({1, samples, most, *(count for count in CURVE_SAMPLES if count < most)}):
             finale.votes.append(await _vote_on(search, count, search.splits.gate[:CURVE_QUESTIONS], "gate"))
     return finale
 

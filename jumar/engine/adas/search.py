@@ -15,7 +15,9 @@ from jumar.engine.adas.archive import Entry, Results
 from jumar.engine.adas.designer import Designer, Rehearse
 from jumar.engine.adas.lineage import Lineage
 from jumar.engine.adas.plan import Plan
+from jumar.engine.adas.playoff import Stage, play_off
 from jumar.engine.ascent import Ascent
+from jumar.engine.bilevel import Stopped
 from jumar.engine.climb import settle
 from jumar.engine.concurrent import gather
 from jumar.engine.crew import Crew
@@ -26,6 +28,8 @@ from jumar.engine.probes import BudgetSpent, Outage, Outcome
 from jumar.engine.task import Splits, Task
 
 SATURATED = 0.95
+SEED_QUESTIONS = 256
+"""The most on which the best seed is chosen."""
 
 log = logging.getLogger("jumar")
 
@@ -46,14 +50,15 @@ class Search:
         self.plan, self.task, self.splits, self.setup, self.journal = plan, task, splits, setup, journal
         self.results = Results(task, respond, journal)
         self.lineage = Lineage(self.results, splits.gate)
-        self.best_seed = seeds[0]
+        self.winner = self.best_seed = seeds[0]
+        self.stages: list[Stage] = []
         self.warnings: list[str] = []
         self.stopped = ""
         """Why the search ended, once it has."""
         self.ascent = Ascent(
             seeds[0],
             plan.ascent,
-            items=[example.group for example in splits.gate],
+            items=[example.group for example in splits.gate[: plan.race_questions]],
             held_out=[example.group for example in splits.test],
             key=lambda agent: agent.id,
             lookahead=plan.width,
@@ -103,6 +108,18 @@ class Search:
             self.best_seed = self.ascent.incumbent
             self._check_seeds()
 
+    async def choose(self) -> None:
+        """Name the winner and the best seed, once the last round is over."""
+        self.winner = self.ascent.incumbent
+        if self.plan.strategy == "race":
+            entries, questions = self.lineage.ranked(), len(self.splits.gate)
+            self.winner, self.stages = await self._play_off("all", self.winner, entries, questions)
+            seeds = [entry for entry in entries if not entry.generation]
+            if any(seed.id == self.winner.id for seed in seeds):
+                self.best_seed = self.winner
+            else:
+                self.best_seed, _ = await self._play_off("seeds", self.best_seed, seeds, min(questions, SEED_QUESTIONS))
+
     def racing(self, code: str) -> Entry | None:
         """The entry with this code, while the gate still wants its answers."""
         entries = (entry for entry in self._round if entry.number and entry.code == code)
@@ -117,8 +134,23 @@ class Search:
         try:
             result = await self.results.of(probe.candidate, example, probe.split, respond)
         except Outage as outage:  # or each later candidate would be designed only to end undecided
-            raise JumarError(f"{outage} Nothing is lost: `jumar resume` continues the run.") from None
+            raise Stopped(str(outage)) from None
         return Outcome(1 - result.score, result.tokens)
+
+    async def _play_off(
+        self, name: str, leader: Agent, others: Sequence[Agent], questions: int
+    ) -> tuple[Agent, list[Stage]]:
+        """Journalled, because a resumed run finds less of the budget left than the first did."""
+        record = next((record for record in self.journal.records("play-off") if record["name"] == name), None)
+        if record is None:
+            entrants = [leader, *(agent for agent in others if agent.id != leader.id)]
+            record = {"name": name, "stages": await play_off(entrants, questions, self.plan.gate, self.score)}
+            self.journal.append("play-off", **record)
+        stages = [Stage.model_validate(stage) for stage in record["stages"]]
+        for stage in stages:
+            for agent_id in stage.agents:
+                self.lineage.judge(agent_id, range(stage.questions))
+        return self.lineage.first[stages[-1].agents[0]] if stages else leader, stages
 
     def _seed_entries(self) -> list[Entry]:
         return [self._recorded.get(n) or Entry(**dict(seed), number=n) for n, seed in enumerate(self._seeds)]
@@ -172,7 +204,7 @@ class Search:
         return kept
 
     async def _score_alone(self, seed: Entry, respond: Respond | None) -> None:
-        items = range(len(self.splits.gate))
+        items = range(len(self.splits.gate[: self.plan.race_questions]))
         try:
             await gather(self.score(Probe(seed, seed.id, "gate", item, 0), respond) for item in items)
             self.lineage.judge(seed.id, items)
