@@ -9,7 +9,7 @@ import time
 import jumar
 from jumar.engine.contest.game import GAMES
 
-seeds = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
+seeds = int(sys.argv[1]) if len(sys.argv) > 1 else 300
 for setting in GAMES:
     used = time.process_time()
     result = jumar.play_contest(setting=setting, seeds=seeds, actors=False)

@@ -6,6 +6,7 @@ delivers its own and collects the actor's.
 
 import asyncio
 import itertools
+import time
 import traceback
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -17,6 +18,9 @@ from jumar.engine.model import OnText
 Message = tuple[Literal["call", "streamed call", "text", "result", "failure", "cancel"], int, Any]
 Serve = Callable[[Any, OnText | None], Awaitable[Any]]
 
+PAUSE_SHARE, LONGEST_PAUSE = 0.05, 0.025
+"""A batch costs Ray more CPU than several calls do. So batches are spaced by a share of the time that a call takes."""
+
 
 class Line:
     """One end. `serve` answers the other end's calls."""
@@ -25,6 +29,7 @@ class Line:
         self._serve = serve
         self._outbox: list[Message] = []
         self._has_mail = asyncio.Event()
+        self._usual_seconds = self._next_batch = 0.0
         self._numbers = itertools.count()
         self._asked: dict[int, tuple[asyncio.Future[Any], OnText | None]] = {}
         self._serving: dict[int, asyncio.Task[None]] = {}
@@ -33,6 +38,7 @@ class Line:
         number, future = next(self._numbers), asyncio.get_running_loop().create_future()
         self._asked[number] = future, on_text
         self._post("streamed call" if on_text else "call", number, payload)
+        began = time.monotonic()
         try:
             return await future
         except asyncio.CancelledError:
@@ -40,10 +46,13 @@ class Line:
             raise
         finally:
             del self._asked[number]
+            self._note_time(began)
 
     async def collect(self) -> list[Message]:
         """Wait for messages to the other end, and take them all."""
         await self._has_mail.wait()
+        await asyncio.sleep(self._next_batch - time.monotonic())
+        self._next_batch = time.monotonic() + min(PAUSE_SHARE * self._usual_seconds, LONGEST_PAUSE)
         self._has_mail.clear()
         messages, self._outbox = self._outbox, []
         return messages
@@ -69,12 +78,18 @@ class Line:
         self.deliver([("failure", number, error) for number in self._asked])
 
     async def _answer(self, number: int, payload: Any, on_text: OnText | None) -> None:
+        began = time.monotonic()
         try:
             self._post("result", number, await self._serve(payload, on_text))
         except JumarError as error:
             self._post("failure", number, error)
         except Exception:  # it may be of a class that the other end cannot rebuild
             self._post("failure", number, RuntimeError(traceback.format_exc()))
+        self._note_time(began)
+
+    def _note_time(self, began: float) -> None:
+        """Down at once and up slowly, so that quick calls are not held up by slow ones."""
+        self._usual_seconds = min(time.monotonic() - began, self._usual_seconds + LONGEST_PAUSE)
 
     def _post(self, kind: Any, number: int, payload: Any) -> None:
         self._outbox.append((kind, number, payload))

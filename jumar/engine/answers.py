@@ -50,9 +50,11 @@ def read_choice(reply: str, options: Sequence[str]) -> str | None:
     text = (marked_answer(reply) or reply[-TAIL:]).replace("\\text", "").strip(WRAPPING + "{}$")
     if len(text.strip("()")) == 1 and text.strip("()").upper() in letters:
         return text.strip("()").upper()
-    written_out = [letter for letter, option in zip(letters, options, strict=False) if plain(option) == plain(text)]
-    if written_out:
-        return written_out[0]
+    said = plain(text)
+    for form in ("{1}", "{0}) {1}", "({0}) {1}", "{0}. {1}"):  # an option's own text may look like others' letters
+        for letter, option in zip(letters, options, strict=False):
+            if plain(form.format(letter, option)) == said:
+                return letter
     if re.match(r"\(?[A-Z]\)? (?:or|and) \(?[A-Z]\b", text):
         return None
     # A bare A or I before a word is the article or the pronoun.

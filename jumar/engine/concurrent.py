@@ -3,10 +3,11 @@
 import asyncio
 import contextvars
 import threading
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
+A = TypeVar("A")
 T = TypeVar("T")
 
 
@@ -20,6 +21,19 @@ async def gather(work: Iterable[Awaitable[T]]) -> list[T]:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
         raise
+
+
+async def gather_some(work: Callable[[A], Awaitable[T]], items: Sequence[A], at_once: int) -> list[T]:
+    """`gather` with a bound. Thousands of waiting tasks would cost memory, and more in garbage collection."""
+    results: list[Any] = [None] * len(items)
+    queue = enumerate(items)
+
+    async def take() -> None:
+        for place, item in queue:
+            results[place] = await work(item)
+
+    await gather(take() for _ in range(min(at_once, len(items))))
+    return results
 
 
 async def in_thread(function: Callable[..., T], /, *arguments: Any, **options: Any) -> T:

@@ -55,7 +55,8 @@ class Edit:
         rewritten = dict(self.rewrite)
         if self.topic:
             rewritten |= {note: self.add[0] for note in notes if note.text.startswith(self.topic)}
-        kept = [rewritten.get(note, note) for note in notes if note not in self.remove]
+        removed = set(self.remove)
+        kept = [rewritten.get(note, note) for note in notes if note not in removed]
         result = list(dict.fromkeys([*kept, *(new for _, new in self.rewrite), *self.add]))
         excess = sum(note.size for note in result) - cap
         for note in sorted(result, key=lambda note: note.answer is None) if excess > 0 else ():

@@ -17,9 +17,15 @@ CONNECTION = frozenset({"base_url", "key_variable", "concurrency", "timeout", "r
 """How a model is reached. A stopped run may continue under other values."""
 
 
+def located(model: Any, base_url: str | None) -> Any:
+    """A model's folder in a form that holds from anywhere. A server's name for a model may match a folder by chance."""
+    is_folder = isinstance(model, str | Path) and base_url in (None, EMBEDDED) and Path(model, "config.json").is_file()
+    return str(Path(model).absolute()) if is_folder else model
+
+
 def _check_model(model: Any) -> Any:
     if isinstance(model, str | Path):
-        return str(Path(model).absolute()) if Path(model, "config.json").is_file() else str(model).strip()
+        return str(model).strip()
     if model is not None and not isinstance(model, Model):
         raise ValueError("give a model's name, or an object with the methods `identify` and `complete`")
     return model

@@ -15,7 +15,7 @@ from jumar.engine.errors import InputError, JumarError
 from jumar.engine.model import Model, Models
 from jumar.engine.pool import Expert, Pool
 from jumar.engine.probes import Outage
-from jumar.engine.roles import CONNECTION, EMBEDDED, BaseUrl, KeyVariable, ModelChoice, Role
+from jumar.engine.roles import CONNECTION, EMBEDDED, BaseUrl, KeyVariable, ModelChoice, Role, located
 from jumar.engine.settings import Count
 from jumar.experiments.job import JobSettings, new_folder
 from jumar.experiments.pools import PoolChoice, experts_for, open_pool
@@ -57,10 +57,14 @@ class ModelJobSettings(JobSettings):
 
     @model_validator(mode="before")
     @classmethod
-    def _server_from_environment(cls, given: Any) -> Any:
-        """Stored with the run, so that it resumes on the same server."""
-        url = os.environ.get("OPENAI_BASE_URL")
-        return given | {"base_url": url} if url and "base_url" not in given else given
+    def _settle_places(cls, given: Any) -> Any:
+        """The server and models' folders are stored with the run, so that it resumes on the same ones."""
+        given = {"base_url": os.environ.get("OPENAI_BASE_URL") or None} | given
+        for name, field in cls.model_fields.items():
+            if field.annotation is Role and isinstance(given.get(name), Role | dict):
+                role = dict(given[name])
+                given[name] = role | {"model": located(role.get("model"), role.get("base_url") or given["base_url"])}
+        return given | {"model": located(given["model"], given["base_url"])} if "model" in given else given
 
     def with_folder(self, command: str) -> Self:
         """Calls cost money, so they are journalled even for a caller who names no folder."""

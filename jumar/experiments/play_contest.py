@@ -20,7 +20,7 @@ from jumar.experiments.tournament import ArmScore, Testbed, Tournament, play_arm
 from jumar.store.runs import Run
 
 ContestArm = Literal[Baseline, MemoryArm]
-SHARD, EPISODES_WORTH_ACTORS, EPISODES_WORTH_RAY = 25, 300, 2000
+SHARD, EPISODES_WORTH_ACTORS, EPISODES_WORTH_RAY = 25, 150, 600
 PROMPT_SWITCH = 2
 
 Episodes = dict[str, dict[int, Episode]]

@@ -44,8 +44,8 @@ class ReplyCache:
             with FileLock(f"{self.path}.lock"):  # SQLite does not wait for another's change of journal mode
                 self._database = sqlite3.connect(self.path, timeout=60, isolation_level=None)
                 self._database.executescript(
-                    "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL;"
-                    "CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, reply TEXT) WITHOUT ROWID;"
+                    "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA wal_autocheckpoint=8192;"
+                    "CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, reply TEXT);"
                 )
         except (OSError, sqlite3.Error) as error:
             raise self._failure(error) from None

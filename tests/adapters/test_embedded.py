@@ -34,7 +34,9 @@ def tiny(tmp_path_factory, tokenizer):
     folder = tmp_path_factory.mktemp("tiny")
     torch.manual_seed(0)
     sizes = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 4, "num_key_value_heads": 2}
-    config = MistralConfig(len(tokenizer), **sizes, num_hidden_layers=2, sliding_window=48, initializer_range=0.3)
+    config = MistralConfig(
+        vocab_size=len(tokenizer), **sizes, num_hidden_layers=2, sliding_window=48, initializer_range=0.3
+    )
     network = AutoModelForCausalLM.from_config(config).eval()
     network.save_pretrained(folder)
     tokenizer.save_pretrained(folder)

@@ -1,5 +1,6 @@
 import pytest
 
+from jumar.engine.answers import read_choice
 from jumar.engine.model import Reply
 from jumar.engine.scorers import SCORERS, grade
 from jumar.engine.task import Example
@@ -85,6 +86,10 @@ def test_labels(reply, kind):
 )
 def test_drop_f1(references, reply, score):
     assert grade("f1", Example("1", "?", references[0], references=references), reply).score == pytest.approx(score)
+
+
+def test_an_option_that_looks_like_other_letters_is_read_after_its_own():
+    assert read_choice("B) P(B|A) decreases", ("P(A|B) decreases", "P(B|A) decreases")) == "B"
 
 
 def test_grid_reads_the_last_and_truncation_is_its_own_outcome():

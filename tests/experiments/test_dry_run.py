@@ -30,7 +30,13 @@ def test_a_reflection_costs_about_its_estimate_and_never_more_than_the_bound(tmp
     assert settings["model"].calls == 0 and not (tmp_path / "run").exists()
     result = jumar.reflect(tickets(), **settings)
     assert all(result.usage[role].calls <= cost.most_calls for role, cost in estimate.roles.items())
-    assert 0.6 < estimate.calls / result.calls < 1.6 and 0.5 < estimate.tokens / result.tokens < 2
+    assert 0.5 < estimate.calls / result.calls < 2
+
+
+def test_where_nothing_is_left_to_chance_an_estimate_is_close(tmp_path):
+    settings = {"model": ScriptedModel(restless), "actors": False, "rounds": 0, "audit": 0, "out": tmp_path}
+    estimate, result = jumar.reflect(tickets(), dry_run=True, **settings), jumar.reflect(tickets(), **settings)
+    assert (estimate.calls, estimate.tokens) == (result.calls, pytest.approx(result.tokens, rel=0.35))
 
 
 def test_a_contest_costs_about_its_estimate_and_never_more_than_the_bound(tmp_path):

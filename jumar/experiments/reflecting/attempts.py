@@ -3,13 +3,14 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import nullcontext
+from functools import partial
 
 from pydantic import TypeAdapter
 
 from jumar.adapters.command_scorer import CommandScorer
 from jumar.engine import team
 from jumar.engine.attempts import Attempt
-from jumar.engine.concurrent import gather
+from jumar.engine.concurrent import gather_some
 from jumar.engine.notes import Memories
 from jumar.engine.roles import CONCURRENCY
 from jumar.engine.task import Example
@@ -28,7 +29,8 @@ class Attempts:
         self._is_opaque = not inputs.acting_roles
         # Twice the requests in flight, so that the next are always waiting at the model.
         bound = concurrency or CONCURRENCY
-        self._slots = asyncio.Semaphore(bound if self._is_opaque else min(max(2 * bound, 128), 4096))
+        self._at_once = bound if self._is_opaque else min(max(2 * bound, 128), 4096)
+        self._slots = asyncio.Semaphore(self._at_once)
         self._has_worked = False
         self._in_flight: dict[tuple[str, str, int], asyncio.Lock] = {}
         self.made: dict[tuple[str, str, int], Attempt] = {}
@@ -38,7 +40,7 @@ class Attempts:
             )
 
     async def all(self, role: str, memories: Memories, examples: Sequence[Example]) -> list[Attempt]:
-        return await gather(self.one(role, memories, example) for example in examples)
+        return await gather_some(partial(self.one, role, memories), examples, self._at_once)
 
     async def one(self, role: str, memories: Memories, example: Example, draw: int = 0) -> Attempt:
         key = memories.key, example.id, draw

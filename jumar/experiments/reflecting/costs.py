@@ -33,9 +33,9 @@ def plan_calls(settings: ReflectSettings) -> Plan:
     given = tokens_in(inputs.solo.instruction) + tokens_in(inputs.start.render())
 
     probes = settings.gate.cap(gate) if "grounded" in arms else 0
-    is_screened = settings.gate.rule == "climb" and settings.gate.stationary
+    usual_probes = min(USUAL_PROBES, probes) if settings.gate.rule == "climb" else probes
     others = len(arms) * (turns * batch + test * bool(turns) + proposals * min(settings.audit, test))
-    usual = others + proposals * (min(USUAL_PROBES, probes) if is_screened else probes)
+    usual = others + proposals * usual_probes * (1 if settings.gate.stationary else 2)
     # A rule that proves its steps takes whole groups, so only the split bounds it.
     most = others + 2 * proposals * (probes if settings.gate.rule == "climb" else gate * bool(probes))
     first = test * (1 + bool("no-memory" in settings.arms and inputs.start.notes))

@@ -11,6 +11,7 @@ import pytest
 import jumar
 from jumar.adapters import openai_server
 from jumar.adapters.stand_in import StandInServer
+from jumar.experiments.reflecting.settings import ReflectSettings
 from tests.experiments.reflecting.desk import learner, tickets, write_tickets
 
 DECIDED = ("before", "after", "certified", "accepted", "proposals", "calls", "acceptance")
@@ -105,6 +106,15 @@ def test_a_wrong_key_url_or_name_says_which_and_leaves_the_folder_free(cli, monk
         }
         assert all(done.status == 2 and message in done.stderr for message, done in failures.items()), failures
         assert run().status == 0
+
+
+def test_a_served_name_is_not_taken_for_a_folder_beside_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "llama").mkdir()
+    (tmp_path / "llama/config.json").touch()
+    roles = {"judge": {"model": "llama"}, "reflector": {"model": "llama", "base_url": "embedded"}}
+    settings = ReflectSettings(model="llama", base_url="http://127.0.0.1:9/v1", **roles)
+    assert [settings.role(name).model for name in ("worker", *roles)] == ["llama", "llama", str(tmp_path / "llama")]
 
 
 def test_one_servers_key_is_not_sent_to_another(tmp_path, monkeypatch):
