@@ -1,5 +1,6 @@
 """The report of `jumar play contest`."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -34,7 +35,7 @@ def overview(summary: dict[str, Any]) -> list[Block]:
 
 def details(run: StoredRun) -> list[Block]:
     summary = run.summary()
-    blocks = [*_by_round(run.table("rewards"), "reward"), *_by_round(run.table("risks"), "risk")]
+    blocks = [each for name in ("reward", "risk") for each in _by_round(run.table(f"{name}s"), name, summary["arms"])]
     if (acceptance := acceptance_table(summary["arms"])).rows:
         exact = "Harmful means a higher risk. The verifier is exact here, so the grounded arm cannot err."
         blocks += [Heading("Proposals"), Text(exact), acceptance]
@@ -43,14 +44,15 @@ def details(run: StoredRun) -> list[Block]:
     return [*blocks, Heading("Cost"), cost_table(summary["usage"])] if summary["usage"] else blocks
 
 
-def _by_round(table: dict[str, list[Any]], column: str) -> list[Block]:
+def _by_round(table: dict[str, list[Any]], column: str, every_arm: Iterable[str]) -> list[Block]:
     def draw(axes: "Axes") -> None:
         arms, rounds, values = (np.array(table[name]) for name in ("arm", "round", column))
-        for arm in dict.fromkeys(table["arm"]):
-            own = arms == arm
-            axes.plot(np.bincount(rounds[own], values[own]) / np.bincount(rounds[own]), marker=".", label=arm)
+        for colour, arm in enumerate(every_arm):
+            if (own := arms == arm).any():
+                axes.plot(np.bincount(rounds[own], values[own]) / np.bincount(rounds[own]), f"C{colour}.-", label=arm)
         axes.set(xlabel="round", ylabel=column)
         axes.locator_params(axis="x", integer=True)
-        axes.legend(ncols=3)
+        axes.set_position((0.1, 0.14, 0.69, 0.79))
+        axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
 
     return [Heading(f"{column.capitalize()} by round"), Plot(draw, "The mean over seeds.")] if table["arm"] else []

@@ -86,9 +86,9 @@ def details(run: StoredRun) -> list[Block]:
 
 def _risks(rows: list[dict[str, Any]], summary: dict[str, Any]) -> list[Block]:
     def draw(axes: "Axes") -> None:
-        for arm in summary["arms"]:
+        for arm, style in zip(summary["arms"], ("o-", "s--", "^:", "x-."), strict=False):  # arms often coincide
             if points := [(row["round"], row["risk"]) for row in rows if row["run"] == arm]:
-                axes.plot(*zip(*points, strict=True), marker="o", markersize=4, label=arm)
+                axes.plot(*zip(*points, strict=True), style, markersize=5, fillstyle="none", label=arm)
         axes.set(xlabel="round", ylabel="risk (1 - score)", ylim=(-0.02, 1.02))
         axes.locator_params(axis="x", integer=True)
         axes.legend()
