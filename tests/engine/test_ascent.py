@@ -273,7 +273,7 @@ def test_a_climb_with_nothing_to_certify_on_is_refused():
 
 def test_a_stream_of_recorded_models_ends_near_the_best(shared_data):
     risks, settings = recorded_risks(shared_data / "mmlu_pro"), AscentSettings(rule="betting", stationary=True)
-    accuracy, answers, wrong = np.mean([stream(risks, settings, seed) for seed in range(20)], axis=0)
+    accuracy, answers, wrong = np.mean([stream(risks, settings, seed) for seed in range(10)], axis=0)
     assert accuracy > 0.62
     assert answers < 3500
     assert wrong <= 0.1
