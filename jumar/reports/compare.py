@@ -26,7 +26,7 @@ def overview(summary: dict[str, Any]) -> list[Block]:
         limit = (
             "They are too few to prove any gain"
             if smallest is None
-            else f"With all-or-nothing changes and no losses, they could prove a gain of about {smallest:.3g}"
+            else f"Even with no losses, they could not prove a gain much below {smallest:.3g}"
         )
         blocks.append(Text(f"{limit}. Undecided does not mean equal."))
     if summary["require"]:

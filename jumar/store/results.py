@@ -43,8 +43,9 @@ def match_results(
     old_scores, new_scores = (_scores(table, score_column, bounds)[rows] for table, rows in sides)
     groupings = [_pick(table.labels(group_column), rows) for table, rows in sides if group_column in table]
     if groupings and groupings[0] != groupings[-1]:
-        moved = [name for name, before, after in zip(ids, *groupings, strict=True) if before != after]
-        raise InputError(f"The two files put {some(moved)} in different groups.")
+        leaders = zip(ids, *map(_first_of_each_group, groupings), strict=True)
+        if moved := [name for name, before, after in leaders if before != after]:
+            raise InputError(f"The two files put {some(moved)} in different groups.")
     return Matched(ids, old_scores, new_scores, groupings[0] if groupings else None, only_old, only_new)
 
 
@@ -55,6 +56,12 @@ def some(ids: Sequence[str]) -> str:
 
 def _pick(labels: list[str], rows: NDArray[np.uint64]) -> list[str]:
     return pa.array(labels, pa.large_string()).take(rows).to_pylist()
+
+
+def _first_of_each_group(groups: list[str]) -> list[int]:
+    """For each row. Two files may name the same groups differently."""
+    firsts: dict[str, int] = {}
+    return [firsts.setdefault(group, row) for row, group in enumerate(groups)]
 
 
 def _sorted_ids(table: Table, column: str) -> tuple[pa.Array, pa.Array]:

@@ -117,7 +117,8 @@ def test_bad_input_names_its_cause(cli, new, flags, message):
     assert message in outcome.stderr
 
 
-def test_the_files_must_agree_on_groups():
+def test_the_files_must_agree_on_groups_but_not_on_their_names():
+    assert jumar.compare(rows([0, 1, 1], group=list("aab")), rows([0, 1, 1], group=[7, 7, 3])).groups == 2
     with pytest.raises(jumar.InputError, match="'q1' in different groups"):
         jumar.compare(rows([0, 1], group=["a", "a"]), rows([0, 1], group=["a", "b"]))
 
