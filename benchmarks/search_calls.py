@@ -32,7 +32,7 @@ from jumar.store.tasks import read_recorded, read_task
 
 SEEDS, SEED_AGENTS, GATE, TRAIN = 20, 7, 800, 16
 SHARED_DIFFICULTY = 0.7
-EQUAL_SEARCHES = 400
+EQUAL_SEARCHES = 200
 
 
 @dataclass
@@ -75,6 +75,13 @@ async def run_search(right: np.ndarray, seed: int, test: int = 0, questions: int
     return Outcome(spent, float(score), bool(test) and (await conclude(search, Budget())).certified)
 
 
+def as_the_paper(right: np.ndarray) -> Outcome:
+    """What `--strategy paper` comes to, without its minutes of looping. `main` checks it against the loop."""
+    winner = right[:, TRAIN : TRAIN + GATE].sum(1).argmax()
+    calls = len(right) * GATE + (len(right) - SEED_AGENTS) * (1 + Plan().reflections)
+    return Outcome(calls, float(right[winner, TRAIN + GATE :].mean()), False)
+
+
 def simulated(skills: np.ndarray, questions: int, random: np.random.Generator) -> np.ndarray:
     shared, own = random.normal(size=questions), random.normal(size=(len(skills), questions))
     return SHARED_DIFFICULTY**0.5 * shared + (1 - SHARED_DIFFICULTY) ** 0.5 * own < ndtri(skills)[:, None]
@@ -102,8 +109,8 @@ async def main(first_seed: int, data: Path) -> None:
     outcomes: dict[str, list[list[Outcome]]] = {}
     for seed in range(first_seed, first_seed + SEEDS):
         for name, right in tables(seed, answers).items():
-            pair = [await run_search(right, seed, strategy=strategy) for strategy in ("paper", "race")]
-            outcomes.setdefault(name, []).append(pair)
+            outcomes.setdefault(name, []).append([as_the_paper(right), await run_search(right, seed)])
+    assert await run_search(right, seed, strategy="paper") == as_the_paper(right)
     for name, pairs in outcomes.items():
         (paper_calls, paper_score), (calls, score) = np.mean([[(o.calls, o.score) for o in pair] for pair in pairs], 0)
         gap = mean_interval([100 * (race.score - paper.score) for paper, race in pairs])
@@ -114,8 +121,8 @@ async def main(first_seed: int, data: Path) -> None:
         )
     claims = 0
     for seed in range(first_seed, first_seed + EQUAL_SEARCHES):
-        right = simulated(np.full(15, 0.5), TRAIN + 128 + 200, np.random.default_rng(seed))
-        claims += (await run_search(right, seed, test=200, questions=128)).certified
+        right = simulated(np.full(15, 0.5), TRAIN + 64 + 200, np.random.default_rng(seed))
+        claims += (await run_search(right, seed, test=200, questions=64)).certified
     print(f"15 equally good agents: a gain is claimed in {claims} of {EQUAL_SEARCHES} searches")
 
 

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import subprocess
 import sys
 import tempfile
 import time
@@ -91,6 +92,12 @@ def test_processes_are_limited(mounts):
 def test_memory_is_limited_over_all_processes():
     hold = "(head -c 40000000 /dev/zero | tr '\\0' x; sleep 30) | tail -n 1"
     assert Bubblewrap((), Limits(memory=60 * MIB)).run(["sh", "-c", f"{hold} & {hold}"]).exceeded == "memory"
+
+
+def test_it_works_for_the_root_of_a_rootless_container():
+    program = "from jumar.adapters.sandbox.bubblewrap import Bubblewrap; print(Bubblewrap().run(['uname', '-n']).text)"
+    done = subprocess.run(["unshare", "--map-root-user", sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.stdout.strip() == "sandbox", done.stderr
 
 
 def test_scratch_space_is_limited():

@@ -69,10 +69,11 @@ def test_gsm_hard_takes_fractions_and_is_never_laxer_than_a_tenth(shared_data):
 
 def test_drop(shared_data):
     path = shared_data / "drop" / "drop_v0_dev_1500.jsonl.gz"
-    rows = {row["context"].removesuffix("Answer:").strip(): row for row in map(json.loads, gzip.open(path))}  # noqa: SIM115
+    with gzip.open(path) as file:
+        written = {frozenset(filter(str.strip, json.loads(line)["ref_text"].split("|"))) for line in file}
     task, draw = read_task(path), random.Random(0)
     for example in task.examples:
-        references = [text for text in rows[example.question]["ref_text"].split("|") if text.strip()]
+        assert frozenset(references := example.references) in written
         words = example.question.split()
         start = draw.randrange(len(words) - 3)
         span = " ".join(words[start : start + 3])

@@ -3,13 +3,13 @@
 The host sends a numbered socket to start a question, and the number alone to end it. Over that socket go lines of JSON.
 """
 
+import gc
 import json
 import os
 import resource
 import signal
 import socket
 import sys
-import tempfile
 import threading
 import traceback
 from contextlib import suppress
@@ -17,12 +17,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from jumar.adapters.agents.runtime import AGENT_FILE, Episode, Json, apply_transform, run_agent
+from jumar.adapters.agents.runtime import AGENT_FILE, Episode, Json, apply_transform, compiled, run_agent
 
 NUMBER_BYTES = 8
 READY = b"ready\n"
 TRANSFORM_SECONDS = 2.0
 ERROR_CHARACTERS = 2000
+PRACTICE = "forward = lambda self, task: LLMAgentBase(['a'], '')([task], '')[0]"
 
 
 def serve() -> None:
@@ -32,10 +33,10 @@ def serve() -> None:
     sys.path.append(setup["packages"])
     for name in setup["preload"]:
         import_module(name)
-    tempfile.gettempdir()
     with suppress(OSError):  # if the machine runs out of memory, the kernel should end an agent and not the search
         Path("/proc/self/oom_score_adj").write_text("1000")
     os.write(1, READY)
+    _warm_up(setup)
     running: dict[bytes, int] = {}
     while True:
         number, sockets, _, _ = socket.recv_fds(host, NUMBER_BYTES, 1)
@@ -61,11 +62,19 @@ def serve() -> None:
                 pass
 
 
+def _warm_up(setup: Json) -> None:
+    """What Python sets up on first use, every fork would set up again. None of the agent's code runs here."""
+    run_agent(PRACTICE, {"text": ""}, Episode(setup, lambda calls: ['{"a": 1}'], apply_transform))
+    with suppress(Exception):  # each question will report it
+        compiled(setup["code"])
+    gc.freeze()
+
+
 def _work(descriptor: int, setup: Json) -> None:
     os.setpgid(0, 0)
-    printed = tempfile.TemporaryFile()  # noqa: SIM115
-    os.dup2(printed.fileno(), 1)
-    os.dup2(printed.fileno(), 2)
+    printed = os.memfd_create("printed")
+    os.dup2(printed, 1)
+    os.dup2(printed, 2)
     for limit, value in ((resource.RLIMIT_FSIZE, setup["output"]), (resource.RLIMIT_AS, setup["memory"])):
         with suppress(ValueError):  # the inherited limit is already lower
             resource.setrlimit(limit, (value, value))
@@ -92,7 +101,7 @@ def _work(descriptor: int, setup: Json) -> None:
     except BaseException as error:
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == AGENT_FILE]
         where, what = "".join(traceback.format_list(frames[-5:])), "".join(traceback.format_exception_only(error))
-        if os.fstat(printed.fileno()).st_size >= setup["output"]:
+        if os.fstat(printed).st_size >= setup["output"]:
             what = f"The agent printed more than {setup['output']:,} bytes."
         elif isinstance(error, MemoryError):
             what = f"MemoryError: the agent used more than {setup['memory'] >> 20:,} MiB."

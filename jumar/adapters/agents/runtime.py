@@ -12,6 +12,8 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import cache
+from types import CodeType
 from typing import Any, NamedTuple
 
 AGENT_FILE = "<agent>"
@@ -182,6 +184,12 @@ def apply_transform(code: str, grids: list[Any]) -> tuple[list[Any], str]:
     return results, ""
 
 
+@cache
+def compiled(code: str) -> CodeType:
+    linecache.cache[AGENT_FILE] = (len(code), None, code.splitlines(keepends=True), AGENT_FILE)  # for tracebacks
+    return compile(code, AGENT_FILE, "exec")
+
+
 def run_agent(code: str, question: Json, episode: Episode) -> str | list[str]:
     """The agent's answer: a text, or on a task of spans a list of them."""
     draw = json.dumps([episode.setup["seed"], question["text"], question.get("repeat", 0)])
@@ -197,8 +205,7 @@ def run_agent(code: str, question: Json, episode: Episode) -> str | list[str]:
         "EXPERTS": list(episode.setup["experts"]),
     }
     names: Json = dict(given)
-    linecache.cache[AGENT_FILE] = (len(code), None, code.splitlines(keepends=True), AGENT_FILE)
-    exec(compile(code, AGENT_FILE, "exec"), names)
+    exec(compiled(code), names)
     bound = [value for name, value in names.items() if name not in (*given, "__builtins__", "__doc__")]
     forward = names.get("forward", bound[0] if len(bound) == 1 else None)
     if not callable(forward):

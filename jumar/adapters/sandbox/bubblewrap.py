@@ -71,6 +71,12 @@ def require_bubblewrap() -> None:
         raise NoConfinement(f"bubblewrap cannot confine a process here ({trial.stderr.strip()[-300:]}). {ALLOW}")
 
 
+def _has_nobody() -> bool:
+    """A rootless container may know no user but its root, who is an ordinary user outside."""
+    ranges = [[*map(int, line.split())] for line in Path("/proc/self/uid_map").read_text().splitlines()]
+    return any(first <= int(NOBODY) < first + count for first, _, count in ranges)
+
+
 def _confinement(mounts: Sequence[Mount], limits: Limits, cwd: str, env: Mapping[str, str]) -> list[str]:
     argv = [shutil.which("bwrap") or "bwrap", "--die-with-parent", "--new-session", "--cap-drop", "ALL", "--clearenv"]
     argv += [f"--unshare-{space}" for space in ("net", "pid", "ipc", "uts", "cgroup-try")]
@@ -85,7 +91,7 @@ def _confinement(mounts: Sequence[Mount], limits: Limits, cwd: str, env: Mapping
     argv += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", cwd]
     for name, value in env.items():
         argv += ["--setenv", name, value]
-    if os.getuid() == 0 and not any(mount.writable for mount in mounts):
+    if os.getuid() == 0 and _has_nobody() and not any(mount.writable for mount in mounts):
         # The kernel holds root to no process limit. So become nobody, in a namespace that counts only this command.
         argv += ["--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID", "--"]
         argv += ["/usr/bin/setpriv", "--reuid", NOBODY, "--regid", NOBODY, "--clear-groups", "--inh-caps=-all"]
