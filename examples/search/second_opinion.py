@@ -1,5 +1,5 @@
 """An agent of your own, for `--seed-agent` or `jumar agents eval`. Jumar supplies LLMAgentBase and parallel."""
-# ruff: noqa: ANN, F821
+# ruff: noqa: ANN001, ANN201, F821
 
 
 def forward(self, taskInfo):

@@ -31,7 +31,7 @@ def overview(summary: Json) -> list[Block]:
     tokens = sum(role["prompt_tokens"] + role["reply_tokens"] for role in summary["usage"].values())
     return [
         Text(_headline(summary, winner, seed)),
-        *([Table(["On the test split", "Score", "The first row's gain", "Calls", "Tokens"], rows)] if rows else []),
+        *([Table(["On the test split", "Score", "Winner's gain over it", "Calls", "Tokens"], rows)] if rows else []),
         Text(summary["guarantee"]),
         Text(
             f"The meta-agent wrote {len(designed)} agents, repairs included: {len(raced)} were fit to race and "
@@ -146,9 +146,8 @@ def _draw_progress(axes: "Axes", rows: list[Json], winner: str) -> None:
 def _draw_frontier(axes: "Axes", summary: Json, first: Mapping[str, Json]) -> None:
     draw_standings(axes, {row["number"]: row["gate"] for row in first.values() if row["gate"]}, "agents")
     edge, votes = [first[name]["gate"] for name in summary["frontier"]], summary["votes"]
-    axes.step(
-        [got["tokens"] for got in edge], [got["score"] for got in edge], where="post", color="C2", label="frontier"
-    )
+    corners = ([got[key] for got in edge] for key in ("tokens", "score"))
+    axes.step(*corners, "o-C2", where="post", fillstyle="none", label="frontier")
     tokens, scores, lows, highs = ([vote[key] for vote in votes] for key in ("tokens", "score", "low", "high"))
     axes.plot(tokens, scores, ".--", color="C1", label="self-consistency")
     axes.fill_between(tokens, lows, highs, color="C1", alpha=0.12, linewidth=0)

@@ -73,7 +73,8 @@ def test_drop(shared_data):
         written = {frozenset(filter(str.strip, json.loads(line)["ref_text"].split("|"))) for line in file}
     task, draw = read_task(path), random.Random(0)
     for example in task.examples:
-        assert frozenset(references := example.references) in written
+        references = example.references
+        assert frozenset(references) in written
         words = example.question.split()
         start = draw.randrange(len(words) - 3)
         span = " ".join(words[start : start + 3])

@@ -45,7 +45,7 @@ def flaw(code: str) -> str | None:
         tree = _parse(code)
     except UNREADABLE as error:
         line = (getattr(error, "text", None) or "").strip()[:200]
-        return f"{type(error).__name__}: {error}" + (f"\n    {line}" if line else "")
+        return f"In the line: {line}\n" * bool(line) + f"{type(error).__name__}: {error}"
     has_function = any(isinstance(node, ast.FunctionDef | ast.Lambda) for node in ast.walk(tree))
     return None if has_function else "The code must define the function forward(self, taskInfo)."
 
