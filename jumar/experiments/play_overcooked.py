@@ -6,7 +6,6 @@ from typing import Annotated, get_args
 from pydantic import BeforeValidator, Field
 
 from jumar.engine.concurrent import run_blocking
-from jumar.engine.errors import InputError
 from jumar.engine.settings import Count, Whole
 from jumar.experiments.estimate import Plan, estimated
 from jumar.experiments.job import finish, job, running
@@ -62,8 +61,6 @@ def play_overcooked(settings: OvercookedSettings) -> Overcooked:
     """Play Overcooked: two cooks learn a memory, against the exact optimum. With no model, they are simulated."""
     terms = settings.terms(SIMULATED if settings.is_simulated else WITH_A_MODEL)
     kitchen = solved_kitchen(terms.layout, terms.horizon)
-    if not kitchen.optimum:
-        raise InputError(f"The first soup takes {kitchen.verifier.pace[0]} ticks in this kitchen. Raise --horizon.")
     play, arms = partial(play_season, terms), settings.chosen_arms
     testbed = Testbed(play, Season, arms, get_args(Baseline), SHARD, SEASONS_WORTH_ACTORS, SEASONS_WORTH_RAY)
     settings = settings if settings.is_simulated else settings.with_folder("play overcooked")

@@ -64,6 +64,8 @@ class Solved:
     def solve(cls, layout: Layout, horizon: int, cache: str) -> Self:
         poses = find_poses(layout, cache)
         ticks = ticks_to_serve(layout, poses, horizon, cache)
+        if ticks[0][0, 0] > horizon:
+            raise InputError(f"The first soup takes {ticks[0][0, 0]} ticks in this kitchen. Raise --horizon.")
         arrays = poses._asdict() | {
             "to_delivery": ticks[0],
             "pace": np.array([table[0, 0] for table in ticks]),
