@@ -1,10 +1,10 @@
 """A batch of questions on the real CPU pool, against the paper's loop of one call at a time.
 
-    python -m benchmarks.experts_batch QUESTIONS PROFILE_FOLDER [--questions 64] [--loop 8]
+    python -m benchmarks.experts_batch QUESTIONS ROUTER_FOLDER [--questions 64] [--loop 8]
 
 Both run on the same loaded models. The loop goes second, so any cached prefix is to its advantage. It takes `--loop` of
 the questions, evenly spaced by the work that they took in the batch. Experts are matched at random, so that all three
-sizes work: the profile would send nearly everything to one.
+sizes work: a profile would send nearly everything to one.
 """
 
 import argparse
@@ -12,14 +12,16 @@ import asyncio
 import time
 from pathlib import Path
 
+import numpy as np
+
 from jumar.engine.concurrent import gather
-from jumar.engine.sdag.panel import Method, Panel
+from jumar.engine.sdag.methods import along_graph
+from jumar.engine.sdag.profiles import Profile
 from jumar.engine.sdag.questions import Question
 from jumar.engine.sdag.team import Consultation, Member
 from jumar.engine.task import shuffled
 from jumar.experiments.pools import check_pool, lay_out, run_pool
-from jumar.experiments.sdag.router import require_trained, routes_of
-from jumar.experiments.sdag.settings import TrainedSettings
+from jumar.experiments.sdag.router import Router, routes_of
 from jumar.store.pools import read_pool
 from jumar.store.tasks import read_task
 
@@ -35,16 +37,20 @@ class OneAtATime:
 
 async def main(given: argparse.Namespace) -> None:
     task, pool = read_task(given.data), read_pool("cpu")
-    router, evidence = require_trained(TrainedSettings(profile=given.profile))
+    router = Router.read(given.router)
+    subjects, names = router.card.subjects, tuple(pool.by_name)
+    unranked = Profile.of(subjects, names, np.ones((1, len(subjects))), *np.ones((2, 1, len(names))))
     examples = shuffled(task.examples, seed=1)[: given.questions]
     routes = routes_of(router.predict_texts([example.prompt for example in examples]))
-    panel, method, facts = Panel(evidence), Method.parse("sdag:random"), await check_pool(pool)
+    facts = await check_pool(pool)
 
     async def measure(name: str, models: dict, rows: list[int]) -> tuple[list[Consultation], float, float]:
         team = {expert: Member(model, facts[expert].context) for expert, model in models.items()}
         asked = [Consultation(team, Question.of(examples[row], task, reply_tokens=given.reply_tokens)) for row in rows]
         wall, cpu = time.perf_counter(), time.process_time()
-        await gather(panel.reply(method, each, routes[row]) for each, row in zip(asked, rows, strict=True))
+        await gather(
+            along_graph(each, routes[row].graph, unranked, "random") for each, row in zip(asked, rows, strict=True)
+        )
         wall, cpu = (time.perf_counter() - wall) / len(rows), (time.process_time() - cpu) / len(rows)
         steps = [step for each in asked for step in each.steps]
         print(
@@ -71,7 +77,7 @@ async def main(given: argparse.Namespace) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("data", type=Path)
-    parser.add_argument("profile", type=Path)
+    parser.add_argument("router", type=Path)
     parser.add_argument("--questions", type=int, default=64)
     parser.add_argument("--loop", type=int, default=8)
     parser.add_argument("--reply-tokens", type=int, default=256)

@@ -51,13 +51,14 @@ async def ask(session: aiohttp.ClientSession, model: str, text: str) -> dict:
 
 
 async def when_ready(session: aiohttp.ClientSession, server: subprocess.Popen, model: str) -> None:
-    while server.poll() is None:
+    deadline = time.monotonic() + 60
+    while server.poll() is None and time.monotonic() < deadline:
         try:
             await ask(session, model, "Ready?")
             return
         except aiohttp.ClientError:
             await asyncio.sleep(0.5)
-    sys.exit(f"{server.args[0]} ended.")
+    sys.exit(f"{server.args[0]} does not answer.")
 
 
 async def latency(port: int, server: subprocess.Popen) -> None:

@@ -23,7 +23,8 @@ REQUESTS = 8
 
 
 def vllm_processes(driver: psutil.Process) -> list[psutil.Process]:
-    server = next(each for each in driver.children(recursive=True) if "--uds" in each.cmdline())
+    commands = {each: each.as_dict(["cmdline"])["cmdline"] or () for each in driver.children(recursive=True)}
+    server = next(each for each, words in commands.items() if "--uds" in words and words[0] != "sh")
     return [server, *server.children(recursive=True)]
 
 

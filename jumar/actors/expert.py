@@ -16,6 +16,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy, Place
 from jumar.actors.crew import RayCrew
 from jumar.actors.embedded import load_in_actor
 from jumar.adapters.model_facts import GIB
+from jumar.cluster import capacity
 from jumar.cluster.vllm import Launch, VllmServer
 from jumar.engine.crew import CrewFailure
 from jumar.engine.errors import InputError, JumarError
@@ -29,11 +30,12 @@ log = logging.getLogger("jumar")
 
 def find_hardware(pool: Pool) -> Hardware:
     """What the pool's file leaves unsaid comes from the cluster."""
-    present = int(ray.cluster_resources().get("GPU", 0))
-    cards = present if pool.gpus is None else pool.gpus
-    if cards > present:
-        raise InputError(f"The pool asks for {cards} GPUs, and the cluster has {present}.")
+    if pool.gpus:
+        capacity.require("GPU", pool.gpus, "The pool")
+    cards = capacity.present("GPU") if pool.gpus is None else pool.gpus
     nodes = _nodes_with("GPU" if cards else "CPU")
+    if not nodes:
+        raise InputError("No node of the cluster has a CPU or a GPU. Start one, or state the pool's `gpus`.")
     widest = max(pool.experts, key=lambda expert: expert.tensor_parallel)
     if cards and widest.tensor_parallel > max(nodes.values()):
         raise InputError(f"{widest.name} spans {widest.tensor_parallel} cards, and no node has that many.")

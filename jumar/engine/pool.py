@@ -1,13 +1,15 @@
 """A pool of experts, as its YAML file describes it."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
+from os import PathLike
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from jumar.engine.errors import unknown_name
-from jumar.engine.roles import CONNECTION, Role
+from jumar.engine.roles import CONNECTION, Role, located
 from jumar.engine.settings import Count, Settings, Whole
 
 METHODS_SERVED = ("sdag", "cascade")
@@ -17,7 +19,7 @@ OWN_VLLM_FLAGS = ("--host", "--port", "--uds", "--api-key", "--served-model-name
 
 
 class Expert(Role):
-    name: str = Field(pattern=r"^[\w./][\w./:+@-]*$", max_length=200)
+    name: str = Field(max_length=200)
     """What requests, roles and profiles call it. By default the last part of `model`."""
     run: Literal["vllm", "embedded", "served"]
     """By default `served` with a `base_url`, and otherwise `vllm`."""
@@ -45,12 +47,15 @@ class Expert(Role):
             return given
         if given.get("model") is None:
             raise ValueError("an expert needs a `model`")
-        is_elsewhere = given.get("base_url") or not isinstance(given["model"], str)
+        is_elsewhere = given.get("base_url") or not isinstance(given["model"], str | PathLike)
         name = str(given["model"]).rstrip("/").rpartition("/")[2]
-        return {"name": name, "run": "served" if is_elsewhere else "vllm"} | given
+        model = located(given["model"], given.get("base_url"))
+        return {"name": name, "run": "served" if is_elsewhere else "vllm"} | given | {"model": model}
 
     @model_validator(mode="after")
     def _check_kind(self) -> Self:
+        if not re.fullmatch(r"[\w./][\w./:+@-]*", self.name):
+            raise ValueError(f"give {self.name!r} a `name` of letters, digits and ./:+@-_, with no space")
         if isinstance(self.model, str) and (self.run == "served") != bool(self.base_url):
             raise ValueError(f"{self.name}: an expert has a `base_url` if it is `served`, and only then")
         only_vllm = ["tensor_parallel", "chat_template", "vllm_args"]

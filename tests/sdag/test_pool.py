@@ -67,6 +67,7 @@ def test_all_faults_of_a_pool_are_told_before_anything_loads(cli, tmp_path):
         ("experts: [a/x, b/x]", "'x' is taken"),
         ("experts: [sdag]", "'sdag' is taken"),
         ("experts: [{model: x, replica: 2}]", "Unknown setting"),
+        ("experts: [{name: a b, model: x}]", "with no space"),
         ("experts: [{name: x}]", "needs a `model`"),
         ("experts: [{model: x, run: served}]", "base_url"),
         ("experts: [{model: x, vllm_args: [--ho=0.0.0.0]}]", "off the network"),

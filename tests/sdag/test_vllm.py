@@ -59,7 +59,7 @@ def test_a_server_that_cannot_start_gives_its_reason(tmp_path):
 def test_a_pool_that_does_not_fit_is_refused_and_runs_in_waves(ray_cluster, tmp_path):
     experts = [world.write_model(tmp_path / name, gigabytes=6) for name in ("lawyer", "biologist")]
     pool = {"gpus": 0, "memory_gb": 10, "vllm": world.write_vllm(tmp_path), "experts": experts}
-    given = {"data": world.questions(30), "pool": pool, "cache": False, "out": tmp_path / "run"}
+    given = {"data": world.questions(120), "pool": pool, "cache": False, "out": tmp_path / "run"}
     with pytest.raises(jumar.InputError, match=r"lawyer 7.5 \+ biologist 7.5 = 15.0 GiB.*--waves"):
         jumar.experts_profile(**given)
     summary = jumar.experts_profile(**given, waves=True)
@@ -68,6 +68,7 @@ def test_a_pool_that_does_not_fit_is_refused_and_runs_in_waves(ray_cluster, tmp_
     wait_for_no_orphan(tmp_path)
 
 
+@pytest.mark.timeout(900)
 def test_on_a_cluster_two_experts_share_a_card_survive_kills_and_leave_no_orphan(tmp_path):
     experts = [world.write_model(tmp_path / name, gigabytes=10, seconds=0.3) for name in ("lawyer", "biologist")]
     (tmp_path / "pool.yaml").write_text(

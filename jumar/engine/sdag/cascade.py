@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
-from scipy.optimize import minimize
 from scipy.special import log_softmax, logit, softmax
 
 from jumar.engine.sdag.profiles import Floats, Profile
@@ -113,6 +112,8 @@ def _ballots(queue: Queue, answers: Ints) -> tuple[Floats, Floats]:
 
 
 def _fit_votes(queue: Queue, answers: Ints, scores: Floats) -> list[float]:
+    from scipy.optimize import minimize
+
     features, offsets = _ballots(queue, answers)
     is_right = np.column_stack([scores > 0.5, np.ones(len(scores), bool)]) & (offsets > NEVER)
     rows, truth = np.arange(len(answers)), is_right.argmax(1)

@@ -29,10 +29,12 @@ class Labelling:
 
     def __init__(self, settings: LabellingSettings, examples: Sequence[Example], subjects: Sequence[str] = ()) -> None:
         self._settings = settings
-        given = {} if settings.labels is None else read_labels(settings.labels)
-        given = {example.id: given[example.id] for example in examples if example.id in given}
+        read = {} if settings.labels is None else read_labels(settings.labels)
+        given = {example.id: read[example.id] for example in examples if example.id in read}
         if settings.labels is not None and not given:
             raise InputError(f"None of the labels' ids is that of a question, such as {examples[0].id!r}.")
+        if len(given) < len(read):
+            log.info("%d of the %d labels are for the questions in use.", len(given), len(read))
         if subjects and settings.subjects and {*map(subject_key, subjects)} != {*map(subject_key, settings.subjects)}:
             raise InputError(f"The trained subjects are {', '.join(subjects)}. Leave out --subjects.")
         named = [name for weights in given.values() for name in weights]

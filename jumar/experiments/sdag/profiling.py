@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 
@@ -68,24 +69,30 @@ class Exam:
         return cls(task, examples, questions, blank)
 
     async def sit(self, team: OpenTeam, roster: Roster) -> Evidence:
-        records: dict[str, Record] = {}
-        with progress("Profiling", len(roster.routed) * len(self.examples)) as advance:
+        rows = range(len(self.examples))
 
-            async def examine(name: str) -> None:
-                async def answer(row: int) -> Grade | RequestRefused:
-                    try:
-                        reply = await alone(Consultation(team.members, self.questions[row]), [name])
-                    except RequestRefused as refusal:
-                        return refusal
-                    finally:
-                        advance(1)
-                    return grade(self.task.scorer, self.examples[row], reply, self.task.labels)
+        @cache  # experts often agree, and a recorded answer is a few characters
+        def marked(row: int, text: str) -> Grade:
+            return grade(self.task.scorer, self.examples[row], text, self.task.labels)
 
-                results = await in_parallel(answer, range(len(self.examples)), team.width)
-                records[name] = _record(name, roster.fingerprint_of(name), results)
+        async def answer(name: str, row: int) -> Grade | RequestRefused:
+            try:
+                reply = await alone(Consultation(team.members, self.questions[row]), [name])
+            except RequestRefused as refusal:
+                return refusal
+            finally:
+                advance(1)
+            return grade(self.task.scorer, self.examples[row], reply, self.task.labels)
 
-            await gather(map(examine, roster.routed))
-        return self.blank.model_copy(update={"experts": {name: records[name] for name in roster.routed}})
+        async def examine(name: str) -> Record:
+            if recorded := roster.recorded.get(name):
+                return _record(name, None, [marked(row, recorded[self.examples[row].id] or "") for row in rows])
+            results = await in_parallel(partial(answer, name), rows, team.width)
+            return _record(name, roster.fingerprint_of(name), results)
+
+        with progress("Profiling", len(roster.routed) * len(rows)) as advance:
+            records = await gather(map(examine, roster.routed))
+        return self.blank.model_copy(update={"experts": dict(zip(roster.routed, records, strict=True))})
 
 
 def _record(name: str, own: str | None, results: Sequence[Grade | RequestRefused]) -> Record:
