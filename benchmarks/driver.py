@@ -38,9 +38,8 @@ def main() -> None:
         for shards in (4000, 40_000):
             each = measure(shards) / shards
             peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
-            print(
-                f"{shards:,} shards: {each * 1e3:.2f} ms each, enough for {full_shard / each:,.0f} workers; {peak:.0f} MB"
-            )
+            workers = full_shard / each
+            print(f"{shards:,} shards: {each * 1e3:.2f} ms each, enough for {workers:,.0f} workers; {peak:.0f} MB")
 
 
 if __name__ == "__main__":
