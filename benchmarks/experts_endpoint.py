@@ -10,6 +10,7 @@ import asyncio
 import csv
 import json
 import os
+import secrets
 import socket
 import statistics
 import subprocess
@@ -28,6 +29,8 @@ import jumar
 QUESTIONS = Path(__file__).parent.parent / "examples" / "sdag" / "questions.csv"
 SECONDS_A_CALL = 0.25
 REQUESTS, IN_FLIGHT = 1000, 64
+KEY = f"sk-{secrets.token_hex(32)}"
+HEADERS = {"Authorization": f"Bearer {KEY}"}
 
 
 @contextmanager
@@ -46,7 +49,7 @@ def free_port() -> int:
 
 async def ask(session: aiohttp.ClientSession, model: str, text: str) -> dict:
     body = {"model": model, "messages": [{"role": "user", "content": text}]}
-    async with session.post("/v1/chat/completions", json=body, raise_for_status=True) as response:
+    async with session.post("/v1/chat/completions", json=body, headers=HEADERS, raise_for_status=True) as response:
         return await response.json()
 
 
@@ -65,6 +68,7 @@ async def latency(port: int, server: subprocess.Popen) -> None:
     """One question at a time. Its critical path is the longest chain of calls in the graph that it was given."""
     with QUESTIONS.open() as file:
         texts = [row["question"] for row in csv.DictReader(file)]
+    texts = [*texts[::2], *(f"{texts[n]} {texts[n - 10]}" for n in range(1, len(texts), 2))]  # half span two subjects
     async with aiohttp.ClientSession(f"http://127.0.0.1:{port}") as session:
         await when_ready(session, server, "sdag")
         taken, paths, calls = [], [], []
@@ -113,7 +117,8 @@ def main(router: Path | None, litellm: str | None) -> None:
         router = router or jumar.sdag_train(QUESTIONS, out=folder / "router").out
         jumar.experts_profile(QUESTIONS, pool=pool, router=router, cache=False, out=folder / "profile")
         serve = ["experts", "serve", pool, "--profile", folder / "profile", "--port", port := free_port()]
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        keys = {"JUMAR_API_KEY": KEY, "LITELLM_MASTER_KEY": KEY, "LITELLM_LOG": "ERROR"}
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "env": os.environ | keys}
         with process(sys.executable, "-m", "jumar", *serve, "--out", folder / "run", **quiet) as server:
             asyncio.run(latency(port, server))
             asyncio.run(throughput("Jumar", port, server))
@@ -124,7 +129,7 @@ def main(router: Path | None, litellm: str | None) -> None:
             }
             (config := folder / "litellm.yaml").write_text(json.dumps({"model_list": [entry]}))
             flags = ["--config", config, "--host", "127.0.0.1", "--port", port := free_port()]
-            with process(litellm, *flags, env=os.environ | {"LITELLM_LOG": "ERROR"}, **quiet) as server:
+            with process(litellm, *flags, **quiet) as server:
                 asyncio.run(throughput("LiteLLM", port, server))
 
 

@@ -81,7 +81,7 @@ def experts_serve(settings: ServeSettings) -> Served:
         running("experts serve", settings, **contents) as run,
         lay_out(pool, run_blocking(check_pool(pool)), settings.address) as layout,
     ):
-        summary = Served(url=None, hardware=layout.hardware and str(layout.hardware), experts=_placed(layout))
+        summary = Served(url=None, hardware=str(layout.hardware) if layout.hardware else None, experts=_placed(layout))
         if panel:
             save_profile(run, panel.evidence)
         if not settings.dry_run:

@@ -18,6 +18,8 @@ from jumar.engine.errors import InputError
 
 MOST_TOKENS, MOST_CHARACTERS = 256, 8192
 TOKENS_A_BATCH = 2048
+LENGTH_STEP = 16
+"""A CPU compiles its kernels anew for each length, which takes longer than one question does."""
 
 
 def open_encoder(name: str, revision: str | None = None) -> "Encoder":
@@ -61,7 +63,9 @@ class Encoder:
         while waiting:
             count = TOKENS_A_BATCH // len(tokens[waiting[0]])
             rows, waiting = waiting[:count], waiting[count:]
-            batch = tokenizer.pad({"input_ids": [tokens[row] for row in rows]}, return_tensors="pt").to(network.device)
+            batch = tokenizer.pad(
+                {"input_ids": [tokens[row] for row in rows]}, pad_to_multiple_of=LENGTH_STEP, return_tensors="pt"
+            ).to(network.device)
             with torch.inference_mode():
                 layers = network(**batch, output_hidden_states=True).hidden_states
                 mask = batch["attention_mask"][:, None].float()

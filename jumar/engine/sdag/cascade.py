@@ -84,7 +84,8 @@ def depth_for(experts: int, budget: float) -> int:
 def fit_cascade(queue: Queue, answers: Ints, scores: Floats, budget: float) -> Cascade:
     """`answers` and `scores` are training questions by experts, in the profile's order."""
     depth = depth_for(queue.pool_size, budget)
-    answers, scores = (np.take_along_axis(table, queue.experts[:, :depth], 1) for table in (answers, scores))
+    order = queue.experts[:, :depth]
+    answers, scores = np.take_along_axis(answers, order, 1), np.take_along_axis(scores, order, 1)
     weights = [_fit_votes(queue, answers[:, :asked], scores[:, :asked]) for asked in range(1, depth + 1)]
     voting = Cascade(budget=budget, price=0, vote_weights=weights, stop_weights=[])
     tallies = [voting.tally(queue, answers[:, :asked]) for asked in range(1, depth + 1)]

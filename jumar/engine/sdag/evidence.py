@@ -1,6 +1,6 @@
 """What a profile is made from: every expert's answers to the same questions. It is what `profile.json` holds."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 from typing import Literal, Self
 
 import numpy as np
@@ -35,7 +35,12 @@ class Evidence(BaseModel):
     @model_validator(mode="after")
     def _check_shapes(self) -> Self:
         records = self.experts.values()
-        columns = [self.options, self.weights, *(each.answers for each in records), *(each.scores for each in records)]
+        columns: list[Sized] = [
+            self.options,
+            self.weights,
+            *(each.answers for each in records),
+            *(each.scores for each in records),
+        ]
         if {*map(len, columns)} != {len(self.stems)} or {*map(len, self.weights)} != {len(self.subjects)}:
             raise ValueError("its lists differ in length")
         if not (self.stems and self.experts):

@@ -111,7 +111,7 @@ class Answer(BaseModel):
         return cls(
             text=reply.text,
             truncated=reply.truncated,
-            graph=graph and Plan.of(graph, None, steps),
+            graph=Plan.of(graph, None, steps) if graph else None,
             steps=steps,
             calls=len(steps),
             seconds=consultation.seconds,

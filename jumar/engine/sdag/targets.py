@@ -34,7 +34,7 @@ class Targets:
     def of(cls, labels: Sequence[Label], subjects: Sequence[str]) -> "Targets":
         weights = np.array([[label.weights.get(subject, 0.0) for subject in subjects] for label in labels])
         whole = np.flatnonzero([label.is_whole for label in labels])
-        return cls(weights, whole, *_as_arrays([graph_of(labels[row].weights) for row in whole], subjects))
+        return cls(weights, whole, *_as_arrays([graph_of(labels[row].weights) for row in whole.tolist()], subjects))
 
     @property
     def main(self) -> NDArray[np.bool_]:
@@ -52,7 +52,7 @@ class Agreement(BaseModel):
 
 def agreement(prediction: Prediction, targets: Targets, groups: Sequence[str]) -> Agreement:
     hits = targets.main[np.arange(len(targets.weights)), prediction.top.argmax(1)]
-    nodes, edges = _as_arrays([prediction.graph(row) for row in targets.whole], prediction.subjects)
+    nodes, edges = _as_arrays([prediction.graph(row) for row in targets.whole.tolist()], prediction.subjects)
     return Agreement(
         top_subject=score_interval(hits, groups), node_f1=_f1(nodes, targets.nodes), edge_f1=_f1(edges, targets.edges)
     )

@@ -52,7 +52,7 @@ class Exam:
         for row, example in enumerate(examples):
             if label := labelling.labels.get(example.id):
                 weights[row] = [label.weights.get(subject, 0.0) for subject in labelling.subjects]
-        if router and len(unlabelled := np.flatnonzero(~weights.any(1))):
+        if router and (unlabelled := np.flatnonzero(~weights.any(1)).tolist()):
             weights[unlabelled] = router.predict_texts([examples[row].prompt for row in unlabelled]).top
         questions = [Question.of(example, task, **settings.sampling()) for example in examples]
         put = [
@@ -103,7 +103,7 @@ def _record(name: str, own: str | None, results: Sequence[Grade | RequestRefused
     counts = Counter[str](kinds)
     return Record(
         fingerprint=own,
-        answers=[each and plain(each.answer) for each in read],
+        answers=[plain(each.answer) if each else None for each in read],
         scores=[each.score if each else 0.0 for each in read],
         kinds={outcome: counts[outcome] for outcome in OUTCOMES},
     )

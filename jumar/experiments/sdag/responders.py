@@ -47,7 +47,7 @@ def method_responder(
         final: dict[str, Any] = {name: getattr(request, name) for name in names if getattr(request, name) is not None}
         consultation = Consultation(team, question)
         reply = await panel.reply(method, consultation, route, on_text, **final)
-        spent = {
+        spent: dict[str, Any] = {
             name: sum(getattr(step, name) for step in consultation.steps) for name in ("prompt_tokens", "reply_tokens")
         }
         told = Answer.of(reply, consultation, method, route).model_dump(mode="json", exclude={"text", "truncated"})
