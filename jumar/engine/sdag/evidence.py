@@ -30,6 +30,8 @@ class Evidence(BaseModel):
     """A hash of each question, so that no later test includes it."""
     options: list[int]
     weights: list[list[float]]
+    predicted: list[list[float]] | None = None
+    """The router's chances for the same questions. The cascade is fitted on them, as it will be run on such."""
     experts: dict[str, Record]
 
     @model_validator(mode="after")
@@ -42,6 +44,8 @@ class Evidence(BaseModel):
             *(each.scores for each in records),
         ]
         if {*map(len, columns)} != {len(self.stems)} or {*map(len, self.weights)} != {len(self.subjects)}:
+            raise ValueError("its lists differ in length")
+        if self.predicted and list(map(len, self.predicted)) != list(map(len, self.weights)):
             raise ValueError("its lists differ in length")
         if not (self.stems and self.experts):
             raise ValueError("it is empty")
@@ -57,7 +61,7 @@ class Evidence(BaseModel):
     def cascade(self, budget: float) -> Cascade:
         codes: dict[str | None, int] = {None: NO_ANSWER}
         answers = [[codes.setdefault(answer, len(codes)) for answer in each.answers] for each in self.experts.values()]
-        queue = Queue.of(self.profile(), np.array(self.weights), np.array(self.options))
+        queue = Queue.of(self.profile(), np.array(self.predicted or self.weights), np.array(self.options))
         return fit_cascade(queue, np.array(answers).T, self._scores(), budget)
 
     def _scores(self) -> Floats:

@@ -48,12 +48,11 @@ class Exam:
     ) -> "Exam":
         """A question with no label has the subjects that the router finds in it."""
         examples = examples if router else labelling.labelled(examples)
-        weights = np.zeros((len(examples), len(labelling.subjects)))
+        predicted = router.predict_texts([example.prompt for example in examples]).top if router else None
+        weights = np.zeros((len(examples), len(labelling.subjects))) if predicted is None else predicted.copy()
         for row, example in enumerate(examples):
             if label := labelling.labels.get(example.id):
                 weights[row] = [label.weights.get(subject, 0.0) for subject in labelling.subjects]
-        if router and (unlabelled := np.flatnonzero(~weights.any(1)).tolist()):
-            weights[unlabelled] = router.predict_texts([examples[row].prompt for row in unlabelled]).top
         questions = [Question.of(example, task, **settings.sampling()) for example in examples]
         put = [
             (question.closing(question.text), each.answer) for question, each in zip(questions, examples, strict=True)
@@ -64,6 +63,7 @@ class Exam:
             stems=list(map(stem_of, examples)),
             options=[len(example.options) for example in examples],
             weights=weights.round(4).tolist(),
+            predicted=None if predicted is None else predicted.round(4).tolist(),
             experts={},
         )
         return cls(task, examples, questions, blank)
