@@ -171,7 +171,7 @@ def on_real_model(name: str, calls: int = 600) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--real", nargs="?", const="HuggingFaceTB/SmolLM2-1.7B-Instruct", metavar="MODEL")
-    parser.add_argument("--seeds", type=int, default=40, help="the larger size takes a quarter of them")
+    parser.add_argument("--seeds", type=int, default=16, help="the larger size takes a quarter of them")
     parser.add_argument("--first-seed", type=int, default=0)
     given = parser.parse_args()
     on_real_model(given.real) if given.real else on_simulation(range(given.first_seed, given.first_seed + given.seeds))

@@ -32,7 +32,7 @@ def main() -> None:
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-1.7B-Instruct")
     parser.add_argument("--public", type=Path, help="a multiple-choice file with four options, such as MedMCQA's")
     parser.add_argument("--arm", action="append", choices=ARMS, help="by default all four")
-    parser.add_argument("--audit", type=int, default=24)
+    parser.add_argument("--audit", type=int, default=0, help="24 would about double the time")
     given = parser.parse_args()
     logging.basicConfig(format="%(asctime)s %(threadName)s %(message)s")
     logging.getLogger("jumar").setLevel(logging.INFO)
@@ -40,8 +40,8 @@ def main() -> None:
     shared = {"model": EmbeddedModel(given.model, capacity=8192), "actors": False, "reflector": {"reply_tokens": 64}}
     if given.public:
         task = read_task(given.public)
-        task = replace(task, examples=shuffled(task.examples, 0)[:150], labels=tuple("ABCD"))
-        result = jumar.reflect(task, rounds=2, batch=8, audit=0, out=given.folder / "public", **shared)
+        task = replace(task, examples=shuffled(task.examples, 0)[:80], labels=tuple("ABCD"))
+        result = jumar.reflect(task, rounds=1, batch=8, audit=0, out=given.folder / "public", **shared)
         show(task.name, result)
         return
 

@@ -26,6 +26,12 @@ TRANSIENT = (openai.APIError, aiohttp.ClientError, OSError, ValueError, LookupEr
 """The last four are what an empty or garbled body gives."""
 
 
+class _Client(openai.AsyncOpenAI):
+    def platform_headers(self) -> dict[str, str]:
+        """No server needs to know this machine's system, and each header costs CPU on every call."""
+        return {}
+
+
 class ServerModel:
     """`role` needs a model and a base URL. With no `key_variable`, no key is sent. `socket` is a Unix socket."""
 
@@ -36,7 +42,7 @@ class ServerModel:
             raise InputError(f"The key in {role.key_variable} has characters that a header cannot carry.")
         concurrency = role.concurrency or CONCURRENCY
         limits = type(openai.DEFAULT_CONNECTION_LIMITS)(max_connections=concurrency + 1, keepalive_expiry=4)
-        self._client = openai.AsyncOpenAI(
+        self._client = _Client(
             base_url=role.base_url,
             api_key=self._key or "none",
             max_retries=0,
@@ -94,13 +100,12 @@ class ServerModel:
         """`post` skips the client's typed copies of each body, which cost more CPU than the request itself."""
         body = request_body(request, self._role.model) | self._role.extra
         body = {new: value for name, value in body.items() if (new := self._renamed.get(name, name))}
+        url = f"{self._role.base_url}/chat/completions"  # whole, or the client would join it anew for each call
         if streamed is None:
-            return read_reply(
-                json.loads(await self._client.post("/chat/completions", body=body, cast_to=bytes)), request
-            )
+            return read_reply(json.loads(await self._client.post(url, body=body, cast_to=bytes)), request)
         body |= {"stream": True, "stream_options": {"include_usage": True}}
         chunks = await self._client.post(
-            "/chat/completions",
+            url,
             body=body,
             cast_to=object,
             stream=True,
