@@ -3,9 +3,9 @@
 python -m benchmarks.swe_grading [verdicts] [speed] [classic]
 """
 
+import difflib
 import json
 import os
-import resource
 import runpy
 import shlex
 import subprocess
@@ -39,11 +39,11 @@ def verdicts() -> None:
 
 def timed(title: str, folder: Path, *arguments: object) -> float:
     """A whole command, start-up included."""
-    began, before = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN)
+    began = time.perf_counter()
     command = [sys.executable, "-m", *map(str, arguments)]
     subprocess.run(command, cwd=folder, env=os.environ | {"PYTHONPATH": str(ROOT)}, check=True, capture_output=True)
-    seconds, after = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN)
-    print(f"{title}: {seconds:.1f} s, {sum(after[:2]) - sum(before[:2]):.1f} s of CPU", flush=True)
+    seconds = time.perf_counter() - began
+    print(f"{title}: {seconds:.1f} s", flush=True)
     return seconds
 
 
@@ -70,6 +70,9 @@ def speed() -> None:
     waits = len(wanted) * OFFICIAL_GRACE / 2
     print(f"With its waits for containers to stop, {waits:.0f} s by arithmetic: {(official + waits) / two:.1f}x")
     print(f"Equal report.json files: {sum(own.get(file) == report for file, report in wanted.items())} of {len(own)}")
+    for file in (file for file in own if own[file] != wanted.get(file)):
+        ours, theirs = (json.dumps(each.get(file), indent=0).splitlines() for each in (own, wanted))
+        print(file, *difflib.unified_diff(theirs, ours, "official", "jumar", lineterm=""), sep="\n")
 
 
 def classic() -> None:

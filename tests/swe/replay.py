@@ -101,7 +101,8 @@ def replayer(plays):
                 ["mkdir /tmp/repro", *(f"{piped(text)} > /tmp/repro/{name}" for name, text in scripts.items())]
             )
         else:
-            command = commands[min(request.sample, len(commands) - 1)]
+            stint = request.sample or "second way" in task  # a server is not told the sample
+            command = commands[min(stint, len(commands) - 1)]
         if not request.tools:
             return f"I will run this.\n```bash\n{command}\n```"
         return Reply("", tool_calls=(ToolCall("call", "bash", json.dumps({"command": command})),))

@@ -185,12 +185,16 @@ def test_the_papers_recipe_runs_and_its_dry_run_bounds_the_calls(cli, tmp_path):
     command += ["--instances", "toy", "--steps", 2, "--test-files", 0, "--json"]
     plan = cli(*command, "--dry-run").json
     assert not (tmp_path / "jumar-runs").exists()
-    patches = map_replacing(make_toy.WRONG, make_toy.WRONG, make_toy.RIGHT, make_toy.WRONG)
-    model = replayer({"mean": (SCRIPTS, patches)})
+    model = replayer({"mean": (SCRIPTS, map_replacing(make_toy.RIGHT, make_toy.WRONG))})
     with StandInServer(model.complete, models=["moonshotai/Kimi-K2.5"]) as server:
         result = cli(*command, "--base-url", server.url, "--no-actors", "--no-cache").json
-    assert result["resolved_ids"] == ["gated/calc-1"] and len(result["models"]) == 3
-    assert sum(each["calls"] for each in result["cost"].values()) == model.calls == plan["calls"] < plan["most_calls"]
+    assert (result["resolved_ids"], result["unresolved_ids"]) == (
+        ["gated/calc-1", "single/calc-1"],
+        ["free-form/calc-1"],
+    )
+    assert sum(each["calls"] for each in result["cost"].values()) == model.calls
+    one_round = 1 + 2 * 2  # the plan takes the gated arm to need a second, and allows a third and another tester
+    assert (plan["calls"], plan["most_calls"]) == (model.calls + one_round, model.calls + 2 * one_round + 2)
 
 
 def test_a_users_repository_through_a_server_and_ray(cli, repository, tmp_path, ray_cluster):
