@@ -84,7 +84,7 @@ def _gates(arms: Arms) -> Table:
         for name, arm in arms.items()
         if arm["risk"]
     ]
-    return Table(["Arm", "Last risk [95%]", "Gate episodes a seed", *audited.columns[1:] * bool(rates)], rows)
+    return Table(["Arm", "Last risk [95%]", "Gate episodes a seed", *(audited.columns[1:] if rates else ())], rows)
 
 
 def _replays(run: StoredRun, summary: dict[str, Any]) -> list[Block]:
