@@ -72,7 +72,8 @@ class Repeat(Example):
 
 
 def repeated(examples: Sequence[Example], times: int) -> list[Example]:
-    again = [Repeat(**vars(each) | {"id": f"{each.id}#{n}"}, number=n) for n in range(1, times) for each in examples]
+    renamed = ((replace(each, id=f"{each.id}#{n}"), n) for n in range(1, times) for each in examples)
+    again = [Repeat(**vars(each), number=n) for each, n in renamed]
     return [*examples, *again]
 
 
