@@ -9,6 +9,7 @@ from examples.swe import make_toy
 from jumar.adapters.scripted import ScriptedModel
 from jumar.adapters.stand_in import StandInServer
 from jumar.engine.model import ModelOutage
+from jumar.engine.swe import verifier
 from jumar.engine.swe.environments import MachineFailure
 from jumar.engine.swe.instances import Issue
 from jumar.engine.swe.workspace import Workspace
@@ -36,7 +37,8 @@ def trajectory(result, label, arm="gated"):
     return json.loads((result.out / "trajectories" / arm / "calc-1" / f"{label}.traj.json").read_text())
 
 
-def test_the_gate_keeps_the_right_recorded_patch_where_free_form_keeps_the_last(real, tmp_path):
+def test_the_gate_keeps_the_right_recorded_patch_where_free_form_keeps_the_last(real, tmp_path, monkeypatch):
+    monkeypatch.setattr(verifier, "SECONDS_FOR_A_PICK", 600)  # however busy the machine is
     instances = [each for each in real[0] if each["instance_id"] == "django__django-17087"]
     model, arms = replayer(recorded_plays(instances, real[1])), ["gated", "free-form", "single"]
     result = jumar.swe_solve(
@@ -74,6 +76,12 @@ def test_only_a_strict_fall_in_risk_keeps_a_patch_and_its_note(solve):
 
 def map_replacing(*patches):
     return [replacing(patch) for patch in patches]
+
+
+def test_a_slow_test_file_is_passed_over(solve, monkeypatch):
+    monkeypatch.setattr(verifier, "SECONDS_FOR_A_PICK", 0.001)
+    result, solution = solve(map_replacing(RIGHT), workers=1)
+    assert (result.resolved_ids, solution["existing_tests"]) == (["calc-1"], [])
 
 
 def test_work_on_different_files_is_combined(solve):

@@ -17,6 +17,8 @@ REPRODUCTION_WEIGHT = 0.6
 HALF_REGRESSION = 4
 """So many broken tests draw half of the remaining weight."""
 NAMED_TESTS = 5
+SECONDS_FOR_A_PICK, SLOWDOWN = 60.0, 5
+"""A picked test file that takes longer on the base is passed over. With a patch it may be so many times slower."""
 OWN_MISTAKE = re.compile(
     r"^[\w.]*?((?:Syntax|Indentation|Tab|Name|Import|ModuleNotFound|FileNotFound)Error|ImproperlyConfigured"
     r"|AppRegistryNotReady): (?:cannot import name '(\w+)')?.*\s*\Z|: command not found\s*\Z",
@@ -76,7 +78,9 @@ class Verifier:
                 self._site(pick_tests, self._issue.statement, each, self._test_files) for each in sources
             )
             checks = [Check(file, runner.running([file]), "", runner.parser) for files in picks for file in files]
-            self.existing = list(dict.fromkeys([*self.existing, *checks]))
+            bases = await gather(self._observe("", check) for check in checks)
+            quick = [check for check, base in zip(checks, bases, strict=True) if not base.is_cut_off]
+            self.existing = list(dict.fromkeys([*self.existing, *quick]))
 
     async def examine(self, patch: str) -> Finding:
         """Tests and their configuration are always the base's own, whatever the patch does to them."""
@@ -115,7 +119,10 @@ class Verifier:
         return sorted((suspects or set()) - {WHOLE}) or [check.name]
 
     async def _observe(self, patch: str, check: Check, draw: int = 0) -> Observed:
-        return await self._site(observe, patch, check, self._parse, self._seconds, draw)
+        seconds = self._seconds
+        if self._test_files and check.parser:
+            seconds = min(seconds, SECONDS_FOR_A_PICK * (SLOWDOWN if patch else 1))
+        return await self._site(observe, patch, check, self._parse, seconds, draw)
 
 
 def _source_only(patch: str) -> str:
