@@ -85,7 +85,7 @@ class Replicas:
         stream = _Stream(on_text) if on_text else None
         for _ in range(MOST_ATTEMPTS):
             replica = await self._least_busy()
-            call = asyncio.ensure_future(replica.host.complete(request, stream and stream.anew()))
+            call = asyncio.ensure_future(replica.host.complete(request, stream.anew() if stream else None))
             replica.calls.add(call)
             try:
                 await asyncio.wait([call])
