@@ -70,11 +70,11 @@ def test_gsm_hard_takes_fractions_and_is_never_laxer_than_a_tenth(shared_data):
 def test_drop(shared_data):
     path = shared_data / "drop" / "drop_v0_dev_1500.jsonl.gz"
     with gzip.open(path) as file:
-        written = {frozenset(filter(str.strip, json.loads(line)["ref_text"].split("|"))) for line in file}
+        written = {frozenset(map(str.strip, json.loads(line)["ref_text"].split("|"))) - {""} for line in file}
     task, draw = read_task(path), random.Random(0)
     for example in task.examples:
         references = example.references
-        assert frozenset(references) in written
+        assert frozenset(map(str.strip, references)) in written
         words = example.question.split()
         start = draw.randrange(len(words) - 3)
         span = " ".join(words[start : start + 3])
