@@ -14,7 +14,7 @@ from jumar.engine.errors import InputError, unknown_name
 from jumar.engine.overcooked.layout import GRIDS, Layout, parse_layout
 from jumar.store.files import cache_folder, fingerprint, read_text, write_atomically
 
-TABLES_FORMAT = 1
+TABLES_FORMAT = 2
 """Raise it with any change to the rules, the macros or the search."""
 MAX_BYTES = 1 << 20
 
