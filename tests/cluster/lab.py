@@ -99,6 +99,7 @@ class Lab(ExitStack):
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
             "HF_HUB_OFFLINE": "1",
+            "JUMAR_CACHE": f"{HOME}/cache",
             "RAY_worker_niceness": "0",  # the hosts share two cores, and a driver must not starve its actors
         }
         self.hosts, self._numbers = [], itertools.count(1)

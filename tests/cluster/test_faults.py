@@ -61,7 +61,11 @@ class Job:
         wait_until(lambda: len(self.journal()) >= records or self.process.poll() is not None, 400, "progress")
         assert self.process.poll() is None, self.process.communicate()
         self.driver.suspend()
+        wait_until(lambda: psutil.Process(self.process.pid).status() == psutil.STATUS_STOPPED, 60, "the pause")
         assert not (self.lab.head.path(self.folder) / "summary.json").exists()
+
+    def go_on(self):
+        self.process.send_signal(signal.SIGCONT)  # nsenter stops with its child, and wakes it
 
     def end(self, status):
         stdout, stderr = self.process.communicate()
@@ -85,14 +89,14 @@ def kill_a_worker(job):
     for own, process in job.actors():
         if own is host:
             process.kill()
-    job.driver.resume()
+    job.go_on()
     return job.end(0)
 
 
 def kill_a_node(job):
     host = job.actors()[0][0]
     job.lab.kill_worker_node(host if host in job.lab.workers else job.lab.workers[0])
-    job.driver.resume()
+    job.go_on()
     try:
         return job.end(0)
     finally:
@@ -101,7 +105,7 @@ def kill_a_node(job):
 
 def add_a_node(job):
     added = job.lab.add_worker()
-    job.driver.resume()
+    job.go_on()
     try:
         return job.end(0)
     finally:
@@ -110,20 +114,21 @@ def add_a_node(job):
 
 def kill_the_driver(job):
     job.driver.kill()
+    job.go_on()
     job.end(-signal.SIGKILL)
     return job.resume()
 
 
 def interrupt(job):
-    job.driver.resume()
     job.driver.send_signal(signal.SIGINT)
+    job.go_on()
     assert "jumar resume" in job.end(130)
     return job.resume()
 
 
 def fill_the_disk(job):
     job.lab.head.run("dd", "if=/dev/zero", f"of={job.disk}/ballast", "bs=4k", status=1)
-    job.driver.resume()
+    job.go_on()
     assert "disk is full" in job.end(1)
     job.lab.head.path(f"{job.disk}/ballast").unlink()
     return job.resume()
@@ -131,11 +136,11 @@ def fill_the_disk(job):
 
 def start_a_second_driver(job):
     assert "Another job is running" in job.lab.head.run(*job.words, status=2).stderr
-    job.driver.resume()
+    job.go_on()
     return job.end(0)
 
 
-FAULTS = [kill_a_worker, kill_a_node, add_a_node, kill_the_driver, interrupt, fill_the_disk, start_a_second_driver]
+FAULTS = [fill_the_disk, kill_a_node, interrupt, kill_a_worker, kill_the_driver, start_a_second_driver, add_a_node]
 
 
 @cache
@@ -144,8 +149,8 @@ def unbroken(lab, name):
     return job.workload.decided(json.loads(job.end(0))), len(job.journal())
 
 
-@pytest.mark.parametrize("fault", FAULTS)
 @pytest.mark.parametrize("name", WORKLOADS)
+@pytest.mark.parametrize("fault", FAULTS)
 def test_a_fault_changes_nothing(lab, name, fault):
     expected, records = unbroken(lab, name)
     job = Job(lab, name, fault.__name__)
@@ -155,5 +160,6 @@ def test_a_fault_changes_nothing(lab, name, fault):
     finally:
         if job.driver.is_running():
             job.driver.kill()
+            job.go_on()
     assert not [record[:200] for record, count in Counter(job.journal()).items() if count > 1]
     assert [host.attempts_to_leave() for host in lab.nodes] == [2] * len(lab.nodes)

@@ -27,7 +27,7 @@ class Workload:
 
 
 WORKLOADS = {
-    "check": Workload("check theorem-5 --set beta=0.52 --set c1=0.5 --set c2=0.38 --runs 2e7"),
+    "check": Workload("check theorem-5 --set beta=0.52 --set c1=0.5 --set c2=0.38 --runs 4e6"),
     "tune": Workload("tune --trials 8 --runs 1000 --budget 1000 --rule climb"),
     "reflect": Workload(
         "reflect tickets.csv --agent agent.py:run --model stand-in --base-url {reflect} --no-cache --rounds 3 --audit 4"
