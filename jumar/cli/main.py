@@ -1,6 +1,5 @@
 """The `jumar` command. A job is imported only when it is asked for, which keeps `--help` quick."""
 
-import errno
 import signal
 import sys
 
@@ -49,7 +48,9 @@ def run(arguments: list[str]) -> int:
     except JumarError as error:
         return _fail(str(error), 2 if isinstance(error, InputError) else 1)
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+        from jumar.store.files import is_disk_full
+
+        if not is_disk_full(error):
             raise
         return _fail("The disk is full. Free some space, then continue with `jumar resume`.", 1)
 

@@ -52,8 +52,7 @@ class Templates(Summary):
 def cluster_init(settings: ClusterInitSettings) -> Templates:
     """Write cluster templates. Each keeps Ray's token authentication on, and says at its top how to use it."""
     values = settings.model_dump() | {"user": settings.user or getpass.getuser()}
-    kinds = settings.kinds or list(FILES)
-    files = {name: content for kind in kinds for name, content in render(kind, values)}
+    files = {name: content for kind in settings.kinds or FILES for name, content in render(kind, values)}
     own = [name for name in files if not name.startswith("source/")]
     try:
         for name in own:

@@ -40,8 +40,8 @@ def scores(summary: dict[str, Any], title: str) -> list[Block]:
     for name, error in summary["errors"].items():
         causes.setdefault((error["outcome"], error["detail"]), []).append(name)
     if causes:
-        rows = [[*cause, some(names)] for cause, names in causes.items()][:LISTED_ERRORS]
-        blocks.append(Table(["Error", f"Cause ({len(rows)} of {len(causes):,})", "Instances"], rows))
+        listed = [[*cause, some(names)] for cause, names in causes.items()][:LISTED_ERRORS]
+        blocks.append(Table(["Error", f"Cause ({len(listed)} of {len(causes):,})", "Instances"], listed))
     return blocks
 
 

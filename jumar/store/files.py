@@ -1,5 +1,6 @@
 """Whole-file writes, fingerprints and the shared cache folder."""
 
+import errno
 import hashlib
 import os
 import uuid
@@ -23,6 +24,10 @@ def write_atomically(path: Path, content: bytes) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def is_disk_full(error: OSError) -> bool:
+    return error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 def read_text(path: Path) -> str:

@@ -9,7 +9,8 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
-from jumar.engine.errors import InputError
+from jumar.engine.errors import InputError, JumarError
+from jumar.store.files import is_disk_full
 
 Record = dict[str, Any]
 
@@ -37,7 +38,8 @@ class Journal:
     """The one writer of a journal. Safe to share between threads."""
 
     def __init__(self, path: Path) -> None:
-        self._lock = threading.Lock()
+        self._lock, self._folder = threading.Lock(), path.parent
+        self._failure: str | None = None
         self._synced = time.monotonic()
         self._file = path.open("a+b")
         self._file.seek(0)
@@ -46,11 +48,21 @@ class Journal:
     def append(self, kind: str, **fields: Any) -> None:
         line = to_json({"kind": kind, **fields}) + b"\n"
         with self._lock:
-            self._file.write(line)
-            self._file.flush()
-            if time.monotonic() - self._synced > SECONDS_BETWEEN_SYNCS:
-                os.fsync(self._file.fileno())
-                self._synced = time.monotonic()
+            # A failure is final. It may surface inside a user's agent, whose score must then not be recorded.
+            if self._failure is None:
+                try:
+                    return self._write(line)
+                except OSError as error:
+                    cause = "The disk is full" if is_disk_full(error) else f"Cannot write ({error.strerror})"
+                    self._failure = f"{cause}. Mend that, then continue with: jumar resume {self._folder}"
+            raise JumarError(self._failure)
+
+    def _write(self, line: bytes) -> None:
+        self._file.write(line)
+        self._file.flush()
+        if time.monotonic() - self._synced > SECONDS_BETWEEN_SYNCS:
+            os.fsync(self._file.fileno())
+            self._synced = time.monotonic()
 
     def close(self) -> None:
         with self._file:

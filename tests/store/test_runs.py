@@ -1,8 +1,11 @@
 import json
+import resource
 
 import pytest
 
 from jumar import InputError
+from jumar.engine.errors import JumarError
+from jumar.store.journal import Journal, read_journal
 from jumar.store.runs import StoredRun, open_run
 
 
@@ -55,3 +58,18 @@ def test_a_newer_format_is_not_misread(tmp_path):
     (tmp_path / "run.json").write_text(json.dumps({"format": 99}))
     with pytest.raises(InputError, match="newer Jumar"):
         StoredRun(tmp_path)
+
+
+def test_nothing_is_recorded_after_a_failed_write(tmp_path):
+    journal = Journal(tmp_path / "journal.jsonl")
+    journal.append("kept")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (20, limits[1]))
+    try:
+        with pytest.raises(JumarError, match="jumar resume"):
+            journal.append("cut short")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    with pytest.raises(JumarError, match="jumar resume"):
+        journal.append("owed to the failure")
+    assert [record["kind"] for record in read_journal(tmp_path / "journal.jsonl")] == ["kept"]
