@@ -1,5 +1,6 @@
 """Running Ray Tune the way that every Jumar job needs: quietly, on reused actors, leaving no state behind."""
 
+import logging
 import os
 import tempfile
 from collections.abc import Sequence
@@ -31,7 +32,12 @@ def run_trials(
     callbacks: Sequence[tune.Callback] = (),
 ) -> list[dict[str, Any]]:
     """Each trial's last result. `trials` = -1 goes on until the searcher is finished. A killed trial starts over."""
-    with tempfile.TemporaryDirectory(prefix="jumar-tune-") as scratch, patch.dict(os.environ, ENVIRONMENT):
+    with (
+        tempfile.TemporaryDirectory(prefix="jumar-tune-") as scratch,
+        patch.dict(os.environ, ENVIRONMENT),
+        # It prints a traceback for a lost trial, which it then restarts. One that stays lost is raised below.
+        patch.object(logging.getLogger("ray.tune.execution.tune_controller"), "disabled", True),
+    ):
         results = tune.Tuner(
             trainable,
             tune_config=tune.TuneConfig(
