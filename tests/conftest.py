@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +16,7 @@ def pytest_configure(config):
     # Compiled kernels are kept between test runs, but apart from the user's own cache.
     os.environ["JUMAR_CACHE"] = str(ROOT / ".pytest_cache" / "jumar")
     os.environ.pop("RAY_ADDRESS", None)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would hand on an ignored Ctrl-C
 
 
 @dataclass

@@ -14,6 +14,7 @@ import ray
 from ray import tune
 from ray.tune.schedulers import FIFOScheduler, TrialScheduler
 from ray.tune.search import Searcher
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from jumar.actors.agent_trial import AgentTrial, Exchange, relay
 from jumar.actors.line import Line, Message
@@ -53,7 +54,9 @@ class Track:
     def __init__(self, search: Search, models: Models, elsewhere: Respond) -> None:
         self._search, self._models, self._elsewhere = search, models, elsewhere
         self._loop = asyncio.get_running_loop()
-        self._exchange: Any = ray.remote(Exchange).options(num_cpus=0).remote()
+        # Beside the driver, since it alone cannot be replaced when a node is lost.
+        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=True)
+        self._exchange: Any = ray.remote(Exchange).options(num_cpus=0, scheduling_strategy=here).remote()
         self._lanes: dict[int, _Lane] = defaultdict(_Lane)
         self._trials: dict[str, int] = {}
         self._last_suggested = 0

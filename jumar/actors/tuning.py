@@ -37,6 +37,7 @@ def run_trials(
         patch.dict(os.environ, ENVIRONMENT),
         # It prints a traceback for a lost trial, which it then restarts. One that stays lost is raised below.
         patch.object(logging.getLogger("ray.tune.execution.tune_controller"), "disabled", True),
+        patch.object(logging.getLogger("ray.tune.tune"), "disabled", True),
     ):
         results = tune.Tuner(
             trainable,
@@ -56,5 +57,6 @@ def run_trials(
             ),
         ).fit()
         if results.errors:
-            raise JumarError(f"A trial failed: {str(results.errors[0]).strip().splitlines()[-1]}")
+            cause = str(results.errors[0]).strip().splitlines()[-1].strip()
+            raise JumarError(f"A trial failed: {cause}\nNothing is lost. Continue with `jumar resume`.")
         return [results[index].metrics or {} for index in range(len(results))]

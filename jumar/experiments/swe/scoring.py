@@ -34,7 +34,7 @@ class Pair(BaseModel):
 
 def score_models(ids: Collection[str], verdicts: Verdicts) -> dict[str, Scored]:
     return {
-        model: Scored(**dict(tally(ids, own)), score=score_interval([each.is_resolved for each in own.values()]))
+        model: Scored(**dict(tally(ids, own)), score=score_interval([own[name].is_resolved for name in sorted(own)]))
         for model, own in verdicts.items()
     }
 
