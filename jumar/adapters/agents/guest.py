@@ -10,6 +10,7 @@ import resource
 import signal
 import socket
 import sys
+import tempfile
 import threading
 import traceback
 from contextlib import suppress
@@ -72,7 +73,8 @@ def _warm_up(setup: Json) -> None:
 
 def _work(descriptor: int, setup: Json) -> None:
     os.setpgid(0, 0)
-    printed = os.memfd_create("printed")
+    with tempfile.TemporaryFile(dir="/tmp") as file:  # conda's builds of Python have no `memfd_create`
+        printed = os.dup(file.fileno())
     os.dup2(printed, 1)
     os.dup2(printed, 2)
     for limit, value in ((resource.RLIMIT_FSIZE, setup["output"]), (resource.RLIMIT_AS, setup["memory"])):
