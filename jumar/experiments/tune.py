@@ -122,9 +122,11 @@ def _search(base: "Noisy", settings: TuneSettings, run: Run) -> list[dict[str, A
     for record in run.records("search"):
         return record["trials"]
     known = {record["key"]: record["risk"] for record in run.records("instalment")}
+    recorded = set(known)
 
     def keep(result: dict[str, Any]) -> None:
-        if result["key"] not in known:
+        if result["key"] not in recorded:  # a lost trial reports its instalments again
+            recorded.add(result["key"])
             run.append("instalment", key=result["key"], risk=result["instalment"])
 
     with progress("Searching", settings.trials) as advance:

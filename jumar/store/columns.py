@@ -50,7 +50,7 @@ class Table:
         return f"{self.origin}, " + (f"line {self.lines[row]}" if self.lines else f"row {row + 1}")
 
     def labels(self, name: str) -> list[str]:
-        """A column of ids as trimmed text, so that 7, 7.0 and "7" match across formats. None may be blank."""
+        """A column of ids as trimmed text, so that JSON's 7, 7.0 and "7" match a CSV's 7. None may be blank."""
         labels = [_label(cell) for cell in self[name]]
         if "" in labels:
             raise InputError(f"{self.place(labels.index(''))}: {name!r} is empty.")
