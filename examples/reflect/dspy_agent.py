@@ -9,6 +9,8 @@ from typing import Any
 
 import dspy
 
+os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")  # or DSPy downloads a table of prices at its first call
+
 
 class Route(dspy.Signature):
     """Name the team that a support ticket goes to."""

@@ -86,6 +86,7 @@ def test_the_dspy_example_learns_on_its_own_server(reflect, monkeypatch, tmp_pat
         notes, ticket = request.messages[-1]["content"].split("[[ ## ticket ## ]]")
         return f"[[ ## reasoning ## ]]\nBy the notes.\n\n[[ ## team ## ]]\n{follow(notes, ticket)}"
 
+    monkeypatch.delenv("LITELLM_LOCAL_MODEL_COST_MAP", raising=False)
     with StandInServer(in_dspy_form) as server:
         for name, value in {"AGENT_URL": server.url, "AGENT_MODEL": "stand-in", "DSPY_CACHEDIR": tmp_path}.items():
             monkeypatch.setenv(name, str(value))
