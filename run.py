@@ -25,7 +25,7 @@ def install(target: str) -> None:
     print(f"Installing {target} into {ENVIRONMENT}. This takes a few minutes, once.", file=sys.stderr)
     if not (PROGRAMS / "pip").exists():
         venv.create(ENVIRONMENT, with_pip=True, symlinks=True)
-    pip = [PROGRAMS / "python", "-m", "pip", "install", "--quiet", "--no-compile", "--editable", target]
+    pip = [PROGRAMS / "python", "-m", "pip", "install", "--quiet", "--editable", target]
     if subprocess.run(pip, cwd=ROOT, stdout=sys.stderr).returncode:
         sys.exit("The install failed. pip's message is above.")
     stamp.write_text(wanted)
