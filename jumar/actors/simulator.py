@@ -8,7 +8,7 @@ import jax
 import ray
 
 from jumar.actors.pool import spread
-from jumar.cluster.capacity import attainable, present, require
+from jumar.cluster.capacity import MOST_ASKED, can_grow, present, require
 from jumar.kernels.compiling import on_cpu
 from jumar.kernels.ensemble import Ensemble, Shard, Tally
 from jumar.store.files import cache_folder
@@ -43,11 +43,12 @@ def simulate_on_ray(
 ) -> Iterator[tuple[Work, Tally]]:
     resource = "GPU" if _can_use_gpus() else "CPU"
     require(resource, 1, "A simulation")
+    most_asked = MOST_ASKED if resource == "CPU" and can_grow() else 0
 
     def room(unfinished: int) -> int:
         """An actor that waits for a place is what makes an autoscaler add a node."""
-        worth_adding = min(int(seconds * unfinished / len(work) / SECONDS_WORTH_A_NEW_CORE), attainable(resource))
-        return min(max(present(resource), worth_adding if resource == "CPU" else 0), most_workers or len(work))
+        worth_adding = min(int(seconds * unfinished / len(work) / SECONDS_WORTH_A_NEW_CORE), most_asked)
+        return min(max(present(resource), worth_adding), most_workers or len(work))
 
     def call(actor: Any, item: Work) -> Any:
         return actor.simulate.remote(ensembles[item[0]], item[1])

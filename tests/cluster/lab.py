@@ -61,7 +61,10 @@ class Host:
 
     def run(self, *words, status=0, **options):
         with self.start(*words, **options) as process:
-            stdout, stderr = process.communicate()
+            try:
+                stdout, stderr = process.communicate()
+            finally:
+                process.kill()  # or a test that times out would go on waiting for it
         assert process.returncode == status, f"{words} on {self.name} gave {process.returncode}:\n{stdout}\n{stderr}"
         return subprocess.CompletedProcess(words, status, stdout, stderr)
 

@@ -100,8 +100,8 @@ async def open_fleet(
             if not isinstance(crew, RayCrew):
                 stack.enter_context(ray_session(settings.address))
                 stack.push_async_callback((crew := RayCrew({})).close)
-            stack.enter_context(reserving("CPU", min(settings.max_workers or len(environments), len(environments))))
             require("CPU", 1, "Running tests")
+            stack.enter_context(reserving("CPU", min(settings.max_workers or len(environments), len(environments))))
             nodes = RayNodes(crew)
         fleet = Fleet(
             crew or LocalCrew(),
