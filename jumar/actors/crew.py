@@ -12,6 +12,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from jumar.actors.line import Line
 from jumar.actors.shell import Shell
+from jumar.cluster.nodes import nodes_with
 from jumar.engine.concurrent import gather
 from jumar.engine.crew import CrewFailure
 from jumar.engine.model import Models, OnText
@@ -47,7 +48,7 @@ class RayCrew:
 
     def hire(self, role: str, *, count: int | None = None, **options: Any) -> None:
         if count is None:
-            nodes = [node["NodeID"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]  # type: ignore[attr-defined,unused-ignore]
+            nodes = nodes_with("CPU")
             places = [{"scheduling_strategy": NodeAffinitySchedulingStrategy(node, soft=True)} for node in nodes]
         else:
             places = [{}] * count

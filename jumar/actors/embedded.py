@@ -9,6 +9,7 @@ import ray
 
 from jumar.actors.crew import RayCrew
 from jumar.adapters.embedded.weights import find_revision
+from jumar.cluster.nodes import nodes_with
 from jumar.engine.model import Model, Models, OnText, Reply, Request
 
 
@@ -57,6 +58,6 @@ def load_in_actor(name: str, commit: str | None, threads: int | None = None) -> 
 
     # Ray gives an actor one thread. The other actors mostly wait for this one, so it takes the node's cores.
     here = ray.get_runtime_context().get_node_id()
-    cores = next(int(node["Resources"].get("CPU", 1)) for node in ray.nodes() if node["NodeID"] == here)  # type: ignore[attr-defined,unused-ignore]
+    cores = nodes_with("CPU").get(here, 1)
     torch.set_num_threads(threads or max(1, min(cores, max(2, psutil.cpu_count(logical=False) or cores))))
     return EmbeddedModel(name, commit)

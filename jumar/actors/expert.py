@@ -5,18 +5,20 @@ import logging
 import shutil
 import subprocess
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import psutil
 import ray
 from ray.util.placement_group import placement_group, remove_placement_group
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy, PlacementGroupSchedulingStrategy
+from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
 from jumar.actors.crew import RayCrew
 from jumar.actors.embedded import load_in_actor
 from jumar.adapters.model_facts import GIB
 from jumar.cluster import capacity
+from jumar.cluster.nodes import answering_nodes, on_each
 from jumar.cluster.vllm import Launch, VllmServer
 from jumar.engine.crew import CrewFailure
 from jumar.engine.errors import InputError, JumarError
@@ -32,36 +34,29 @@ def find_hardware(pool: Pool) -> Hardware:
     """What the pool's file leaves unsaid comes from the cluster."""
     if pool.gpus:
         capacity.require("GPU", pool.gpus, "The pool")
-    cards = capacity.present("GPU") if pool.gpus is None else pool.gpus
-    nodes = _nodes_with("GPU" if cards else "CPU")
+    cards = sum(answering_nodes("GPU").values()) if pool.gpus is None else pool.gpus
+    nodes = answering_nodes("GPU" if cards else "CPU")
     if not nodes:
         raise InputError("No node of the cluster has a CPU or a GPU. Start one, or state the pool's `gpus`.")
     widest = max(pool.experts, key=lambda expert: expert.tensor_parallel)
     if cards and widest.tensor_parallel > max(nodes.values()):
         raise InputError(f"{widest.name} spans {widest.tensor_parallel} cards, and no node has that many.")
-    if any(expert.run == "vllm" for expert in pool.experts) and not all(_on_each(nodes, shutil.which, pool.vllm)):
+    if any(expert.run == "vllm" for expert in pool.experts) and not _all_have(nodes, pool.vllm):
         raise InputError(
             f"{pool.vllm} is missing from a node. Install 'jumar[vllm]' there, set the pool's `vllm` to its path, or "
             "give the experts `run: embedded`."
         )
-    return Hardware(cards, pool.memory_gb or min(_on_each(nodes, _memory_gb, bool(cards))))
+    return Hardware(cards, pool.memory_gb or min(on_each(nodes, _memory_gb, bool(cards)).values()))
 
 
 def cards_with_vllm(executable: str) -> int:
     """The cluster's GPUs, if every node that has one can run vLLM."""
-    nodes = _nodes_with("GPU")
-    return int(sum(nodes.values())) if all(_on_each(nodes, shutil.which, executable)) else 0
+    nodes = answering_nodes("GPU")
+    return sum(nodes.values()) if _all_have(nodes, executable) else 0
 
 
-def _nodes_with(resource: str) -> dict[str, float]:
-    nodes = ray.nodes()  # type: ignore[attr-defined,unused-ignore]
-    return {node["NodeID"]: count for node in nodes if node["Alive"] and (count := node["Resources"].get(resource))}
-
-
-def _on_each(nodes: dict[str, float], function: Any, argument: Any) -> list[Any]:
-    task: Any = ray.remote(function)
-    places = [NodeAffinitySchedulingStrategy(node, soft=False) for node in nodes]
-    return ray.get([task.options(num_cpus=0, scheduling_strategy=place).remote(argument) for place in places])
+def _all_have(nodes: Iterable[str], executable: str) -> bool:
+    return all(on_each(nodes, shutil.which, executable).values())
 
 
 def _memory_gb(of_card: bool) -> float:

@@ -9,6 +9,7 @@ import ray
 
 from jumar.actors.pool import spread
 from jumar.cluster.capacity import MOST_ASKED, can_grow, present, require
+from jumar.cluster.nodes import answering_nodes
 from jumar.kernels.compiling import on_cpu
 from jumar.kernels.ensemble import Ensemble, Shard, Tally
 from jumar.store.files import cache_folder
@@ -62,7 +63,7 @@ def _start(has_gpu: bool) -> Any:
 
 def _can_use_gpus() -> bool:
     """A node may have a GPU and lack JAX's plugin for it."""
-    if ray.available_resources().get("GPU", 0) < 1:
+    if ray.available_resources().get("GPU", 0) < 1 or not answering_nodes("GPU"):
         return False
     scout = _start(has_gpu=True)
     try:

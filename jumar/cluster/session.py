@@ -64,7 +64,12 @@ def ray_session(address: str | None = None) -> Iterator[None]:
             _embed(quiet)
         else:
             _join(address, quiet)
-        yield
+        try:
+            yield
+        except ray.exceptions.RayError as error:
+            if isinstance(error, ray.exceptions.RayTaskError):  # the fault is in the code that ran
+                raise
+            raise JumarError(f"Ray lost part of the job. `jumar resume` continues it. {error}") from error
 
 
 @contextmanager
