@@ -100,3 +100,40 @@ def test_the_ssh_template_starts_three_nodes_and_ray_submit_runs_a_job(bare_lab)
     laptop.run("jumar", *job, "--address", f"{head.address}:6379", variables=stranger, status=2)
     laptop.run("ray", "down", "--yes", "ssh.yaml")
     wait_until(lambda: not any("raylet" in str(host.processes()) for host in (head, *workers)), 60, "Ray to end")
+
+
+SLURM = f"""ClusterName=lab
+SlurmctldHost=laptop
+AuthType=auth/none
+CredType=cred/none
+ProctrackType=proctrack/linuxproc
+MpiDefault=none
+SlurmdParameters=config_overrides
+StateSaveLocation={HOME}/state
+SlurmdSpoolDir={HOME}/spool
+SlurmctldPidFile={HOME}/pid
+SlurmdPidFile={HOME}/pid
+NodeName=first,second,third CPUs=1
+PartitionName=all Nodes=ALL Default=YES
+"""
+
+
+@pytest.mark.exhaustive
+@pytest.mark.skipif(not all(map(shutil.which, ("slurmctld", "slurmd", "sbatch"))), reason="needs Slurm")
+def test_the_slurm_script_runs_a_job_on_three_nodes_and_leaves_nothing(bare_lab):
+    laptop, nodes = bare_lab.laptop, list(map(bare_lab.add_host, ["first", "second", "third"]))
+    bare_lab.variables["SLURM_CONF"] = f"{HOME}/slurm.conf"
+    del bare_lab.variables["RAY_AUTH_TOKEN"]
+    for host in bare_lab.hosts:
+        (host.home / "slurm.conf").write_text(SLURM)
+        with host.path("/tmp/hosts").open("a") as names:
+            names.writelines(f"{other.address} {other.name}\n" for other in bare_lab.hosts)
+        host.run("sh", "-c", f"mkdir state spool && {'slurmctld' if host is laptop else 'slurmd'} -L $PWD/log")
+    laptop.run("jumar", "cluster", "init", "slurm", "--out", ".")
+
+    job = ["simulate", "gated", "--runs", "1e6"]
+    status = laptop.start("sbatch", "--wait", "--nodes=3", "--output=said", "slurm.sh", *job, "--out", "run").wait()
+    assert status == 0, (nodes[0].home / "said").read_text()
+    alone = json.loads(laptop.run("jumar", *job, "--json").stdout)
+    assert json.loads((nodes[0].home / "run/summary.json").read_text()) == alone
+    wait_until(lambda: not any("ray" in str(list(host.processes().values())) for host in nodes), 60, "Ray to end")
