@@ -1,5 +1,6 @@
 """A memory as a file. Loading and serving one needs no Ray."""
 
+import hashlib
 import os
 import re
 from pathlib import Path
@@ -16,7 +17,7 @@ from jumar.store.files import read_text, write_atomically
 
 FORMAT = 1
 MAX_BYTES = 4 << 20
-LABEL = re.compile(r"\A<!-- Jumar memory, format (\d+)\. (Certified|Not certified)\b.*?-->\n*")
+LABEL = re.compile(r"\A<!-- Jumar memory, format (\d+)\. (?:Certified as written, (\w+)|Not certified)\b.*?-->\n*")
 STRATEGY = "<!-- Strategy -->"
 EXAMPLE = re.compile(r"- Input: (.*?)\n- Output: (.*)", re.DOTALL)
 PARAGRAPH_BREAK = re.compile(r"\n\n(?!\n*    )")
@@ -79,9 +80,10 @@ class Memory(BaseModel):
         return conversation(self.notes, question, self.instruction, self.turns)
 
     def markdown(self) -> str:
-        label = f"<!-- Jumar memory, format {FORMAT}. {'Certified' if self.certified else 'Not certified'}. -->"
         strategy = [STRATEGY, render(self.strategy)] if self.strategy else []
-        return "\n\n".join(filter(None, [label, render(self.notes), *strategy])) + "\n"
+        body = "\n\n".join(filter(None, [render(self.notes), *strategy]))
+        status = f"Certified as written, {_digest(body)}" if self.certified else "Not certified"
+        return f"<!-- Jumar memory, format {FORMAT}. {status}. -->\n\n{body}".rstrip("\n") + "\n"
 
     @property
     def memories(self) -> Memories:
@@ -96,8 +98,13 @@ def _read_markdown(text: str) -> dict[str, Any]:
     notes, _, strategy = body.partition(f"\n{STRATEGY}\n")
     if notes.startswith(STRATEGY):
         notes, strategy = "", notes.removeprefix(STRATEGY)
-    fields = {"format": int(label[1]), "certified": label[2] == "Certified"}
+    fields = {"format": int(label[1]), "certified": label[2] == _digest(body)}
     return fields | {"notes": list(map(_note, _paragraphs(notes))), "strategy": list(map(_note, _paragraphs(strategy)))}
+
+
+def _digest(body: str) -> str:
+    """A certificate is about the words that were measured, so an edit ends it."""
+    return hashlib.sha256(" ".join(body.split()).encode()).hexdigest()[:12]
 
 
 def _paragraphs(text: str) -> list[str]:

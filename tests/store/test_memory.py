@@ -69,3 +69,13 @@ def test_past_the_cap_old_examples_go_first_and_the_users_prompt_never():
 )
 def test_reading_a_reflection(reply, edit):
     assert read_edit(reply, (A, B)) == edit
+
+
+def test_a_certificate_outlasts_an_editors_spaces_and_not_an_edit(tmp_path):
+    file = tmp_path / "memory.md"
+    Memory(notes=(Note("Send refunds to alder."), Note("A parcel\nis late", "birch")), certified=True).save(file)
+    written = file.read_text()
+    file.write_bytes(written.replace("\n", " \r\n").encode())
+    assert Memory.load(file).certified
+    file.write_text(written.replace("alder", "cedar"))
+    assert not Memory.load(file).certified
