@@ -4,6 +4,8 @@ Models are scripts on a loopback server that answers at once, so all of the time
 fill the disk caches, then as a Python function in this process, then as a whole command.
 """
 
+import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -14,11 +16,13 @@ from pathlib import Path
 import numpy as np
 
 from examples.search.simulated import reply
+from examples.swe.make_toy import RIGHT
 from jumar.adapters.stand_in import StandInServer
 from jumar.experiments.catalog import COMMANDS, load_job
 from jumar.experiments.flags import SettingsCommand
 from tests.experiments.reflecting.desk import learner, write_tickets
 from tests.sdag import world
+from tests.swe.replay import replacing, replayer
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 MODEL = "--model stand-in --no-cache --base-url"
@@ -33,20 +37,30 @@ JOBS = [
     "compare old-300000.csv new-300000.csv",
     "tune --trials 10 --runs 2000",
     f"reflect tickets-150.csv {MODEL} {{reflect}}",
+    f"reflect tickets-150.csv --no-actors {MODEL} {{reflect}}",
     f"reflect tickets-5000.csv {MODEL} {{reflect}}",
     "play contest --setting hard --seeds 5",
     "play contest --setting many --seeds 200",
     "play overcooked --layout cramped_room --seeds 2 --rounds 5",
+    "sdag label questions.jsonl --pool pool.yaml --no-cache --model lawyer",
     "sdag train questions.jsonl --labels labels.jsonl --out router",
     f"experts profile questions.jsonl {POOL} --out profile",
     "sdag route questions.jsonl --router router",
+    "sdag ask --data questions.jsonl --router router --profile profile --pool pool.yaml --no-cache",
     f"sdag eval questions.jsonl {POOL} --methods sdag,cascade,vote",
-    f"search {EXAMPLES}/search/sums.csv {MODEL} {{search}} --generations 6 --out search",
-    f"agents eval search {EXAMPLES}/search/sums.csv {MODEL} {{search}}",
+    f"search sums.csv --generations 6 {MODEL} {{search}} --out search",
+    f"search sums.csv --generations 6 --no-actors {MODEL} {{search}}",
+    f"search sums.csv --generations 30 {MODEL} {{search}}",
+    f"search sums.csv --generations 30 --no-actors {MODEL} {{search}}",
+    f"agents eval search sums.csv {MODEL} {{search}}",
     "agents list search",
+    "agents export search",
+    "swe prepare --instances toy",
     "swe eval --instances toy --predictions toy/predictions.jsonl --no-cache",
     "swe validate --instances toy",
+    f"swe solve --instances toy {MODEL} {{solve}}",
     "report search",
+    "cluster init",
 ]
 
 
@@ -69,7 +83,9 @@ def write_inputs(stack: ExitStack) -> dict[str, str]:
     experts = {name: stack.enter_context(StandInServer(world.script(name), models=[name])) for name in world.EXPERTS}
     Path("pool.yaml").write_text(str({"experts": [{"model": n, "base_url": own.url} for n, own in experts.items()]}))
     subprocess.run([sys.executable, EXAMPLES / "swe/make_toy.py", "toy"], check=True, capture_output=True)
-    scripts = {"reflect": learner, "search": reply}
+    shutil.copy(EXAMPLES / "search/sums.csv", ".")
+    play = {"mean.py": "from calc import mean\nassert mean([1, 2]) == 1.5\n"}, [replacing(RIGHT)]
+    scripts = {"reflect": learner, "search": reply, "solve": replayer({"should be": play}).complete}
     return {name: stack.enter_context(StandInServer(script)).url for name, script in scripts.items()}
 
 
@@ -81,7 +97,7 @@ def main(wanted: list[str]) -> None:
         for line in JOBS:
             if wanted and not any(word in line for word in wanted):
                 continue
-            name = next(name for name in COMMANDS if line.startswith(f"{name} "))
+            name = next(name for name in COMMANDS if line.startswith(name))
             words = line.format(**urls).split()
             job, fresh = load_job(name), words[: words.index("--out")] if "--out" in words else words
             read = SettingsCommand(name, job.settings).read
@@ -91,7 +107,8 @@ def main(wanted: list[str]) -> None:
             function = time.perf_counter() - began
             subprocess.run([sys.executable, "-m", "jumar", *fresh], check=True, capture_output=True)
             command = time.perf_counter() - began - function
-            print(f"| `{line.partition(' --model')[0]}` | {function:.2f} | {command:.2f} |", flush=True)
+            title = re.split(" --(model|pool|labels|router|predictions)", line)[0]
+            print(f"| `{title}` | {function:.2f} | {command:.2f} |", flush=True)
 
 
 if __name__ == "__main__":
