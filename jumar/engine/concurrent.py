@@ -2,13 +2,31 @@
 
 import asyncio
 import contextvars
+import gc
 import threading
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 A = TypeVar("A")
 T = TypeVar("T")
+
+OBJECTS_BETWEEN_COLLECTIONS = 50_000
+
+
+@contextmanager
+def collecting_seldom() -> Iterator[None]:
+    """Calls in flight outlive the cycle collector's usual passes, and so set off full ones that stall every call."""
+    usual = gc.get_threshold()
+    if not 0 < usual[0] < OBJECTS_BETWEEN_COLLECTIONS:  # the program's own choice, or that of a job beside this one
+        yield
+        return
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS, *usual[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 async def gather(work: Iterable[Awaitable[T]]) -> list[T]:

@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 
 from jumar.engine.bilevel import Stopped
 from jumar.engine.budget import Budget
+from jumar.engine.concurrent import collecting_seldom
 from jumar.engine.crew import Crew, CrewFailure, LocalCrew
 from jumar.engine.errors import InputError, JumarError
 from jumar.engine.model import Model, Models
@@ -119,7 +120,7 @@ def resumable(run: Run) -> Iterator[None]:
 
 @contextmanager
 def open_book(settings: ModelJobSettings, run: Run) -> Iterator[CallBook]:
-    with closing(ReplyCache()) if settings.cache else nullcontext() as shared:
+    with collecting_seldom(), closing(ReplyCache()) if settings.cache else nullcontext() as shared:
         book = CallBook(run, Budget(settings.max_calls, settings.max_tokens), shared)
         if calls := book.budget.total.calls:
             log.info("Continuing: the replies to %s calls are in the journal.", f"{calls:,}")
