@@ -18,7 +18,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from jumar.actors.agent_trial import AgentTrial, Exchange, relay
 from jumar.actors.line import Line, Message
-from jumar.actors.tuning import run_trials
+from jumar.actors.tuning import TrialFailed, run_trials
 from jumar.adapters.agents.runner import run_question
 from jumar.engine.adas.answering import Question, Respond, Response
 from jumar.engine.adas.search import Search
@@ -69,7 +69,8 @@ class Track:
         arguments = (placed, ArchiveSearcher(self), GateScheduler(self), -1, self._search.plan.width)
         tuning = asyncio.ensure_future(asyncio.to_thread(run_trials, *arguments))
         try:
-            await asyncio.shield(tuning)
+            with suppress(TrialFailed):  # its questions were answered elsewhere
+                await asyncio.shield(tuning)
             self._rounds.result()
         finally:
             self._rounds.cancel()

@@ -23,6 +23,10 @@ ENVIRONMENT = {
 RESTARTS = 2
 
 
+class TrialFailed(JumarError):
+    """Raised once Tune has run all the others to their end."""
+
+
 def run_trials(
     trainable: Any,
     searcher: Searcher,
@@ -58,5 +62,5 @@ def run_trials(
         ).fit()
         if results.errors:
             cause = str(results.errors[0]).strip().splitlines()[-1].strip()
-            raise JumarError(f"A trial failed: {cause}\nNothing is lost. Continue with `jumar resume`.")
+            raise TrialFailed(f"A trial failed: {cause}\nNothing is lost. Continue with `jumar resume`.")
         return [results[index].metrics or {} for index in range(len(results))]

@@ -65,7 +65,9 @@ def test_the_prompt_is_bounded(tmp_path):
     assert max(len(request.messages[1]["content"]) for request in meta.requests) < 2000 + 1200
 
 
-def test_tune_drives_to_the_same_result_though_a_trial_is_killed(climbed, tmp_path, ray_cluster):
+@pytest.mark.parametrize("restarts", [2, 0])
+def test_tune_drives_to_the_same_result_though_a_trial_is_killed(climbed, tmp_path, ray_cluster, monkeypatch, restarts):
+    monkeypatch.setattr("jumar.actors.tuning.RESTARTS", restarts)
     killed = []
 
     def worker(request):
